@@ -1,0 +1,1 @@
+"""An event-driven memory daemon for AI agents."""

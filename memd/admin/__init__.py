@@ -1,0 +1,1 @@
+"""Status, export, dead letters and reindexing."""

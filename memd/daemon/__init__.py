@@ -1,0 +1,1 @@
+"""Wiring, lifetime, health and the embedded Redis."""

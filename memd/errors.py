@@ -1,0 +1,60 @@
+"""The errors that memd reports. Each class is one error code on the wire."""
+
+from typing import ClassVar, Literal
+
+Code = Literal[
+    "invalid", "too_large", "conflict", "not_found", "forbidden", "unavailable", "failed"
+]
+
+
+class MemdError(Exception):
+    """An error whose message says what happened and what to do about it."""
+
+    code: ClassVar[Code] = "failed"
+
+
+class Invalid(MemdError):
+    """A message, file or setting is malformed."""
+
+    code = "invalid"
+
+
+class TooLarge(MemdError):
+    """A value is past one of the stated limits."""
+
+    code = "too_large"
+
+
+class Conflict(MemdError):
+    """A turn's id is taken by a turn with other text."""
+
+    code = "conflict"
+
+
+class NotFound(MemdError):
+    """The note or topic does not exist."""
+
+    code = "not_found"
+
+
+class Forbidden(MemdError):
+    """The sender may not use that space."""
+
+    code = "forbidden"
+
+
+class Unavailable(MemdError):
+    """Something that memd depends on is down or full. The same call may work later."""
+
+    code = "unavailable"
+
+
+class Failed(MemdError):
+    """The work failed although everything it depends on was healthy."""
+
+    code = "failed"
+
+
+def error_for(code: Code, message: str) -> MemdError:
+    """The exception that an error reply stands for."""
+    return next(kind for kind in MemdError.__subclasses__() if kind.code == code)(message)

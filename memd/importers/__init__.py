@@ -1,0 +1,1 @@
+"""Readers that turn people's files into events."""

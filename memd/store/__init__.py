@@ -1,0 +1,1 @@
+"""How a space is laid out in Redis."""

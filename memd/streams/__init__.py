@@ -1,0 +1,1 @@
+"""The shared streams, leases and replies."""

@@ -1,0 +1,1 @@
+"""Words, sentences, dates and token counts, in any script."""

@@ -1,0 +1,1 @@
+"""Background work that keeps a space in shape."""
