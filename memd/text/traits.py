@@ -1,0 +1,73 @@
+"""What kind of sentence a text is, as bits that ranking can test without reading the text.
+
+The word lists are English. Text in another language has only the traits that its punctuation,
+digits and capitals give it, so it is ranked by its words and meaning alone.
+"""
+
+import re
+from enum import IntFlag, auto
+
+
+class Trait(IntFlag):
+    """Stored with every note, so a bit keeps its place."""
+
+    ASKS = auto()
+    ONLY_ASKS = auto()
+    FIRST_PERSON = auto()
+    SECOND_PERSON = auto()
+    TIME = auto()
+    DURATION = auto()
+    NUMBER = auto()
+    NAME = auto()
+    PAST = auto()
+    PLAN = auto()
+    LIKING = auto()
+    REASON = auto()
+    NEWS = auto()
+    POINTS_BACK = auto()
+    QUOTE = auto()
+
+
+_WORDS = {
+    Trait.FIRST_PERSON: "i me my mine myself we us our ours",
+    Trait.SECOND_PERSON: "you your yours yourself",
+    Trait.TIME: """yesterday today tonight tomorrow ago last next recently weekend week month year
+        monday tuesday wednesday thursday friday saturday sunday january february march april june
+        july august september october november december summer winter autumn""",
+    Trait.DURATION: "seconds minutes hour hours days weeks months years since",
+    Trait.NUMBER: """two three four five six seven eight nine ten eleven twelve twenty thirty
+        hundred thousand dozen twice second third""",
+    Trait.PAST: """was were had did went got took made saw met bought found gave came began won lost
+        left ran wrote built sent spent told chose broke brought""",
+    Trait.PLAN: "will plan plans planning gonna going hoping soon upcoming",
+    Trait.LIKING: "love loves favorite favourite prefer prefers enjoy enjoys fan hate hates",
+    Trait.REASON: "because cause caused reason due why inspired",
+    Trait.NEWS: "just recently new started finally lately decided",
+}
+_BITS: dict[str, int] = {}
+for _trait, _words in _WORDS.items():
+    for _word in _words.split():
+        _BITS[_word] = _BITS.get(_word, 0) | _trait.value
+
+_WORD = re.compile(r"[a-z]+")
+_PATTERNS = {
+    Trait.ASKS.value: re.compile(r"[?？؟](?!\w+=)"),
+    Trait.ONLY_ASKS.value: re.compile(r"\A[^.!。！\n]*[?？؟]\s*\Z"),
+    Trait.NUMBER.value: re.compile(r"\d"),
+    Trait.NAME.value: re.compile(r"[a-z] [A-Z][A-Za-z]"),
+    Trait.PAST.value: re.compile(r"[a-z]{2}[a-df-z]ed\b"),
+    Trait.POINTS_BACK.value: re.compile(
+        r"(?i)\A\W{0,3}(?:yes|yeah|yep|yup|no|nope|sure|it|that|they|he|she|those)\b"
+    ),
+    Trait.QUOTE.value: re.compile(r'["“«「`]'),
+}
+
+
+def traits(text: str) -> int:
+    bits = 0
+    for word in _BITS.keys() & _WORD.findall(text.lower()):
+        bits |= _BITS[word]
+    for bit, pattern in _PATTERNS.items():
+        if pattern.search(text):
+            bits |= bit
+    return bits
