@@ -92,9 +92,9 @@ class Node:
                         return link
                     await link.disconnect(nowait=True)
                 arguments = dict(self.options)
-                link = arguments.pop("connection_class")(**arguments)
-                await link.connect()
-                return link
+                new: AbstractConnection = arguments.pop("connection_class")(**arguments)
+                await new.connect()
+                return new
         except (RedisError, TimeoutError) as error:
             raise Unreached(f"cannot reach Redis at {self.name}: {cause_of(error)}") from error
 
