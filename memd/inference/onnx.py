@@ -1,0 +1,212 @@
+"""A sentence embedding model run in this process by ONNX Runtime.
+
+Each run uses one thread, and batches run side by side: that scales better than threads inside
+a run, and nothing spins while the daemon is idle.
+"""
+
+import json
+import math
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import anyio
+import numpy as np
+import onnxruntime
+from anyio import to_thread
+from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
+from tokenizers import Tokenizer
+
+from memd.errors import Invalid
+from memd.inference.embedder import Embedded, Vectors, unit_rows
+
+MODEL_FILES = tuple(
+    f"{folder}{stem}.onnx"
+    for stem in ("model_quantized", "model_int8", "model_quint8_avx2", "model")
+    for folder in ("onnx/", "")
+)
+CONFIG_FILES = (
+    "1_Pooling/config.json",
+    "config_sentence_transformers.json",
+    "sentence_bert_config.json",
+)
+_BATCH_TEXTS = 8
+_BATCH_TOKENS = 768  # Bounds the memory of a run, which grows with the square of a text's length.
+_MAX_THREADS = 4
+
+
+class _Window(NamedTuple):
+    row: int
+    ids: list[int]
+
+
+def model_file(folder: Path) -> Path | None:
+    """The folder's ONNX file, int8 for choice."""
+    return next((folder / name for name in MODEL_FILES if (folder / name).is_file()), None)
+
+
+class OnnxEmbedder:
+    """Making one blocks, so do it in a thread."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        try:
+            self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+            self._session = _open_session(folder)
+            pooling, usage, limits = (_read_config(folder / file) for file in CONFIG_FILES)
+            self._pooling = _pooling_mode(pooling)
+        except (OSError, ValueError, runtime_errors.InvalidProtobuf, runtime_errors.Fail) as error:
+            raise Invalid(
+                f"bad MEMD_EMBEDDER: {folder} must hold tokenizer.json and an ONNX model: {error}"
+            ) from None
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        outputs = [each.name for each in self._session.get_outputs()]
+        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+        prompts = usage.get("prompts") or {}
+        self._query_prompt: str = prompts.get("query") or ""
+        self._text_prompt: str = prompts.get("document") or prompts.get("passage") or ""
+        self._max_tokens: int = min(limits.get("max_seq_length") or 256, 512)
+
+        bare, framed = self._encode("a"), self._encode("a", special=True)
+        head = framed.index(bare[0])
+        self._head, self._tail = framed[:head], framed[head + len(bare) :]
+        self.dimensions: int = self._run([framed]).shape[1]
+        threads = min(_usable_cores(), _MAX_THREADS)
+        self._batch_threads = anyio.CapacityLimiter(threads)
+        self._query_threads = anyio.CapacityLimiter(threads + 1)
+
+    async def embed(self, texts: Sequence[str]) -> Embedded:
+        windows, readable = await to_thread.run_sync(
+            self._tokenize, texts, self._text_prompt, limiter=self._batch_threads
+        )
+        sums = np.zeros((len(texts), self.dimensions), np.float32)
+
+        async def add(batch: list[_Window]) -> None:
+            vectors = await to_thread.run_sync(self._weighted, batch, limiter=self._batch_threads)
+            np.add.at(sums, [window.row for window in batch], vectors)
+
+        async with anyio.create_task_group() as tasks:
+            for batch in _batches(windows):
+                tasks.start_soon(add, batch)
+        return Embedded(unit_rows(sums), readable)
+
+    async def embed_query(self, text: str) -> Embedded:
+        return await to_thread.run_sync(self._embed_query, text, limiter=self._query_threads)
+
+    def _embed_query(self, text: str) -> Embedded:
+        windows, readable = self._tokenize([text], self._query_prompt)
+        vectors = np.concatenate([self._weighted(batch) for batch in _batches(windows)])
+        return Embedded(unit_rows(vectors.sum(axis=0, keepdims=True)), readable)
+
+    def _encode(self, text: str, *, special: bool = False) -> list[int]:
+        return self._tokenizer.encode(
+            text,
+            add_special_tokens=special,
+            encode_special_tokens=True,  # A "[SEP]" that someone typed is text.
+            padding=None,
+            truncation=None,
+        ).ids
+
+    def _tokenize(self, texts: Sequence[str], prompt: str) -> tuple[list[_Window], Vectors]:
+        """Each text as equal windows that fit the model, and how much of it the model can read."""
+        head = self._head + self._encode(prompt.rstrip()) if prompt else self._head
+        room = self._max_tokens - len(head) - len(self._tail)
+        windows, readable = [], []
+        for row, text in enumerate(texts):
+            ids = self._encode(text)
+            readable.append(self._readable(text, ids))
+            length = max(len(ids), 1)
+            size = math.ceil(length / math.ceil(length / room))
+            for start in range(0, length, size):
+                windows.append(_Window(row, head + ids[start : start + size] + self._tail))
+        return windows, np.array(readable, np.float32)
+
+    def _readable(self, text: str, ids: list[int]) -> float:
+        """The share of the text's letters that survive tokenizing, in scripts the model knows."""
+        read = self._tokenizer.decode(ids)
+        if not read.isascii():
+            read = "".join(c for c in read if c.isascii() or _script(c) in self._scripts)
+        return min(sum(map(str.isalnum, read)) / max(sum(map(str.isalnum, text)), 1), 1.0)
+
+    @cached_property
+    def _scripts(self) -> frozenset[str]:
+        """The scripts in which the vocabulary has words. The others it can only spell."""
+        size = self._tokenizer.get_vocab_size()
+        sample = range(0, size, max(size // 8000, 1))
+        tokens = (self._tokenizer.decode([token]).strip("# ") for token in sample)
+        words = Counter(_script(token[0]) for token in tokens if len(token) > 1)
+        return frozenset(script for script, count in words.items() if count > len(sample) / 700)
+
+    def _weighted(self, batch: list[_Window]) -> Vectors:
+        lengths = np.array([[len(window.ids)] for window in batch], np.float32)
+        return unit_rows(self._run([window.ids for window in batch])) * lengths
+
+    def _run(self, rows: list[list[int]]) -> Vectors:
+        lengths = np.array([len(row) for row in rows])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.zeros(mask.shape, np.int64)
+        ids[mask] = np.concatenate(rows)
+        given = {
+            "input_ids": ids,
+            "attention_mask": mask.astype(np.int64),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        feed = {name: given[name] for name in self._inputs if name in given}
+        states: Vectors = self._session.run([self._output], feed)[0]
+        if states.ndim == 2:
+            return states
+        if self._pooling == "mean":
+            return (mask[:, None, :].astype(np.float32) @ states)[:, 0]  # Scaled by the caller.
+        return states[np.arange(len(rows)), 0 if self._pooling == "cls" else lengths - 1]
+
+
+def _batches(windows: list[_Window]) -> Iterator[list[_Window]]:
+    """Windows of like length together, so that little of a batch is padding."""
+    ordered = sorted(windows, key=lambda window: -len(window.ids))
+    start = 0
+    while start < len(ordered):
+        size = min(_BATCH_TEXTS, _BATCH_TOKENS // max(len(ordered[start].ids), 1))
+        yield ordered[start : start + size]
+        start += size
+
+
+def _open_session(folder: Path) -> Any:
+    if (model := model_file(folder)) is None:
+        raise FileNotFoundError("found no model.onnx or onnx/model.onnx")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    # Both would keep the memory of the largest batch ever seen.
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def _pooling_mode(config: dict[str, Any]) -> str:
+    flagged = (key for key, on in config.items() if key.startswith("pooling_mode_") and on)
+    mode = str(config.get("pooling_mode") or next(flagged, "mean"))
+    mode = mode.removeprefix("pooling_mode_").removesuffix("_tokens").removesuffix("_token")
+    if mode not in ("mean", "cls", "lasttoken"):
+        raise ValueError(f"its pooling is {mode!r}, and memd does mean, cls and lasttoken")
+    return mode
+
+
+@lru_cache(maxsize=1 << 13)
+def _script(character: str) -> str:
+    return unicodedata.name(character, "").partition(" ")[0]
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # There is no quota where the file is missing or says "max".
+    with suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1

@@ -1,0 +1,180 @@
+"""Words in any script: the terms that are indexed, and the keywords and names that are shown."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+
+from icu4py.breakers import WordBreaker
+from Stemmer import Stemmer
+
+from memd.text.english import BASE_FORMS, FILLERS, STOP_WORDS
+from memd.text.sentences import sentences
+
+_HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
+_KANA = "\u3041-\u30ff"
+_HANGUL = "\uac00-\ud7a3"
+_SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_UNSPACED = _HAN + _KANA + _HANGUL + _SOUTHEAST_ASIAN
+
+# After `_clean`, whatever is not ASCII is a letter, a digit or a mark.
+_LETTER = rf"[^\x00-/:-@\[-`{{-\x7f{_UNSPACED}]"
+_TOKEN = re.compile(
+    rf"(?P<cjk>[{_HAN}{_KANA}{_HANGUL}]+)|(?P<thai>[{_SOUTHEAST_ASIAN}]+)"
+    rf"|{_LETTER}++(?:(?:[-.'@+\\]|[_/:]++|(?<=\d),(?=\d{{3}}\b)){_LETTER}++)*+"
+    r"(?:(?<=[A-Za-z])(?:\+\+|#)(?!\w))?"
+)
+_NOT_PLAIN = re.compile(r"[^\w\x00-\x7f]")
+_CONTRACTION = re.compile(r"'(?:s|m|d|re|ve|ll)$", re.IGNORECASE)
+_SEGMENT_BREAK = re.compile(r"[/\\:@]+")
+_PART_BREAK = re.compile(r"[-.'+_/\\:@]+(?=[^+])")
+_HUMP = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+")
+_VERSION = re.compile(r"(?<![\d.])\d++(?:\.\d++)+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_HAN_CHARACTER = re.compile(f"[{_HAN}]")
+_HAN_PARTICLES = frozenset("的了是在我你他她它们們和也都就这這那吗嗎呢吧啊个個有么麼什")
+_LONGEST_CACHED = 40
+
+
+def terms(text: str) -> list[str]:
+    """What a text is indexed or searched under, in order and with repeats."""
+    found: list[str] = []
+    for chunk in text.split():
+        found += _cached_terms(chunk) if len(chunk) <= _LONGEST_CACHED else _terms(chunk)
+    return found
+
+
+def keywords(text: str, limit: int = 6) -> list[str]:
+    """The words that say most about a text, in lower case, the most telling first."""
+    weights: Counter[str] = Counter()
+    spelling: dict[str, str] = {}
+    for word, opens_sentence in _words(text):
+        lower = word.lower()
+        if not _is_telling(lower):
+            continue
+        stem = _stem(lower)
+        spelling.setdefault(stem, lower)
+        # With no corpus at hand, length stands in for rarity.
+        weights[stem] += min(len(word), 9) + 6 * _is_name(word, opens_sentence)
+    return [spelling[stem] for stem, _ in weights.most_common(limit)]
+
+
+def names(text: str) -> list[str]:
+    """Proper names and identifiers as written, word by word, each once.
+
+    A capital at the start of a sentence proves nothing, so a plain word there is not counted.
+    """
+    return list(
+        dict.fromkeys(
+            word
+            for word, opens_sentence in _words(text)
+            if _is_name(word, opens_sentence) and _is_telling(word.lower())
+        )
+    )
+
+
+def _terms(chunk: str) -> tuple[str, ...]:
+    found: list[str] = []
+    for token in _TOKEN.finditer(_clean(chunk)):
+        if token.lastgroup == "cjk":
+            found += _character_terms(token[0])
+        elif token.lastgroup == "thai":
+            found += WordBreaker(token[0], "")
+        else:
+            found += _word_terms(token[0])
+    return tuple(found)
+
+
+_cached_terms = lru_cache(maxsize=1 << 15)(_terms)
+
+
+def _clean(text: str) -> str:
+    if text.isascii():
+        return text
+    return _NOT_PLAIN.sub(_plain, unicodedata.normalize("NFKC", text))
+
+
+def _plain(match: re.Match[str]) -> str:
+    character = match[0]
+    if character in "\u2019\u2010":
+        return "'" if character == "\u2019" else "-"
+    if character in "\u00ad\u200c\u200d" or "\u064b" <= character <= "\u0652":
+        return ""  # Joiners and Arabic vowel signs are optional inside a word.
+    is_mark = unicodedata.category(character) in ("Mn", "Mc") and character != "\ufe0f"
+    return character if is_mark else " "
+
+
+def _character_terms(run: str) -> Iterator[str]:
+    """Pairs and single characters, since a dictionary cuts one name differently in each context."""
+    for index, character in enumerate(run):
+        if _HAN_CHARACTER.match(character):
+            if character not in _HAN_PARTICLES:
+                yield character
+        elif index == 0 and character >= "\uac00":
+            yield character  # A Korean word may be one syllable, with its particle attached.
+        if index + 1 < len(run):
+            yield run[index : index + 2]
+
+
+def _word_terms(token: str) -> list[str]:
+    token = _CONTRACTION.sub("", token).replace(",", "")
+    whole = token.casefold()
+    if whole.endswith("n't") or whole == "cannot":
+        return ["not"]
+    parts = [hump for part in _PART_BREAK.split(token) for hump in _humps(part)]
+    found = [_stem(word) for part in parts if (word := part.casefold()) not in STOP_WORDS]
+    if len(parts) == 1:
+        return found
+    # A path is also asked for by its file's name, and "v1.2.3" as "1.2.3".
+    inner = (*_SEGMENT_BREAK.split(whole), *_VERSION.findall(whole))
+    exact = (_stem(whole), *(each for each in inner if not each.isalnum()))
+    return [*dict.fromkeys(exact), *found]
+
+
+def _humps(word: str) -> list[str]:
+    """The parts of "maxRetries" or "5mg". A hash has none worth indexing."""
+    if not (word.isascii() and word.isalnum()):
+        return [word]
+    humps: list[str] = _HUMP.findall(word)
+    return humps if len(humps) <= (8 if word.isalpha() else 3) else [word]
+
+
+def _stem(word: str) -> str:
+    if not word.isascii():
+        bare = _ACCENT.sub("", unicodedata.normalize("NFD", word))
+        if not bare.isascii() or not bare:
+            return word
+        word = bare
+    if not word.isalpha() or len(word) > _LONGEST_CACHED:
+        return word
+    # A stemmer must not be shared between threads, and costs under a microsecond to make.
+    stem: str = Stemmer("english", 0).stemWord(BASE_FORMS.get(word, word))
+    return stem
+
+
+def _words(text: str) -> Iterator[tuple[str, bool]]:
+    """Each word as written, and whether it opens a sentence."""
+    for start, end in sentences(text):
+        for index, token in enumerate(_TOKEN.finditer(_clean(text[start:end]))):
+            if token.lastgroup:
+                yield from ((word, False) for word in WordBreaker(token[0], ""))
+            else:
+                yield _CONTRACTION.sub("", token[0]), index == 0
+
+
+def _is_telling(word: str) -> bool:
+    base = BASE_FORMS.get(word, word)
+    if base in STOP_WORDS or base in FILLERS or word.endswith("n't"):
+        return False
+    if word.isdigit():
+        return 3 <= len(word) <= 64
+    return 2 <= len(word) <= 64 and word[0] not in _HAN_PARTICLES
+
+
+def _is_name(word: str, opens_sentence: bool) -> bool:
+    if word[0].isupper() and not opens_sentence:
+        return True
+    if word.replace("-", "").isalpha():
+        return word[1:] != word[1:].lower()
+    return word.isascii() and word[0].isalpha() and len(word) > 3 and "'" not in word
