@@ -1,0 +1,41 @@
+"""The two ways to get a client: connect to a daemon, or run one inside the block."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from memd.client.memory import Memory
+from memd.client.transport import Transport
+from memd.config import Settings
+from memd.connection import connect_redis
+from memd.keys import Keys
+
+
+@asynccontextmanager
+async def connect(
+    url: str | None = None, *, timeout: float = 10.0, **settings: object
+) -> AsyncIterator[Memory]:
+    """A client of the Redis at `url`, else at `MEMD_REDIS_URL`, else of the local daemon."""
+    async with open_memory(Settings.load(**{"redis_url": url, **settings}), timeout) as memory:
+        yield memory
+
+
+@asynccontextmanager
+async def embedded(
+    data_dir: str | os.PathLike[str] | None = None, *, timeout: float = 10.0, **settings: object
+) -> AsyncIterator[Memory]:
+    """A client with a worker and a Redis of its own, which keep their data in `data_dir`."""
+    from memd.daemon.embedded import running
+
+    # The caller asked for this directory, so the environment must not send turns elsewhere.
+    shared = ("MEMD_REDIS_", "MEMD_HTTP", "MEMD_MQTT_", "MEMD_ROLE")
+    environ = {name: value for name, value in os.environ.items() if not name.startswith(shared)}
+    loaded = Settings.load(environ, data_dir=data_dir and os.fspath(data_dir), **settings)
+    async with running(loaded), open_memory(loaded, timeout) as memory:
+        yield memory
+
+
+@asynccontextmanager
+async def open_memory(settings: Settings, timeout: float = 10.0) -> AsyncIterator[Memory]:
+    async with connect_redis(settings) as redis:
+        yield Memory(Transport(redis, Keys(settings.prefix)), timeout)

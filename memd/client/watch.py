@@ -1,0 +1,90 @@
+"""Following a space's `changes` stream, and fetching the new notes that matter."""
+
+import re
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+import anyio
+from msgspec.structs import replace
+
+from memd import wire
+from memd.client.transport import Transport
+from memd.errors import Invalid, Unavailable, error_for
+
+_PAGE = 100
+
+
+class Watch:
+    """An async iterator of new notes, which rides out outages.
+
+    `cursor` is the position of the last note given. A watch started there misses nothing that
+    the `changes` stream still holds.
+    """
+
+    def __init__(
+        self,
+        transport: Transport,
+        call: Callable[[wire.Request], Awaitable[wire.Reply]],
+        request: wire.Recall,
+        cursor: str | None,
+    ) -> None:
+        if cursor is not None and not re.fullmatch(r"[0-9]{1,19}(-[0-9]{1,19})?", cursor):
+            raise Invalid("`cursor` must be one that an earlier watch gave, or 0")
+        self.cursor = cursor
+        self._transport = transport
+        self._call = call
+        self._request = request
+        self._created = time.monotonic()
+        self._ready: deque[tuple[str, wire.Note]] = deque()
+
+    def __aiter__(self) -> "Watch":
+        return self
+
+    async def __anext__(self) -> wire.Note:
+        if self.cursor is None:
+            self.cursor = await self._position_at_creation()
+        while not self._ready:
+            try:
+                await self._read_page(self.cursor)
+            except Unavailable:
+                await anyio.sleep(1)
+        self.cursor, note = self._ready.popleft()
+        return note
+
+    async def _position_at_creation(self) -> str:
+        """Iteration may begin long after `watch()`, and the notes between must not be missed."""
+        seconds, micros = map(int, await self._transport.redis.call("TIME"))
+        elapsed = time.monotonic() - self._created
+        return f"{int((seconds + micros / 1e6 - elapsed) * 1000)}-0"
+
+    async def _read_page(self, position: str) -> None:
+        key = self._transport.keys.space(self._request.space).changes
+        found = await self._transport.redis.call(
+            "XREAD", "COUNT", _PAGE, "BLOCK", 5000, "STREAMS", key, position
+        )
+        if not found:
+            return
+        changes = [(entry.decode(), wire.parse_change(fields)) for entry, fields in found[0][1]]
+        created = {change.note: entry for entry, change in changes if change.kind == "created"}
+        notes = await self._relevant(list(created)) if created else {}
+        self._ready.extend((entry, notes[id]) for id, entry in created.items() if id in notes)
+        if not self._ready:
+            self.cursor = changes[-1][0]
+
+    async def _relevant(self, ids: list[str]) -> dict[str, wire.Note]:
+        request, wanted = self._request, self._request.filter or wire.Filter()
+        if wanted.ids is not None:
+            named = [wanted.ids] if isinstance(wanted.ids, str) else wanted.ids
+            ids = [id for id in ids if id in named]
+        wanted = replace(wanted, ids=ids)
+        reply = await self._call(
+            replace(request, filter=wanted, k=_PAGE, budget=0)
+            if request.query
+            else wire.GetList(space=request.space, filter=wanted, k=_PAGE)
+        )
+        if isinstance(reply, wire.Error):
+            raise error_for(reply.code, reply.message)
+        assert isinstance(reply, wire.Recalled | wire.ListReply)
+        items = reply.notes if isinstance(reply, wire.Recalled) else reply.items
+        return {item.id: item for item in items if isinstance(item, wire.Note)}

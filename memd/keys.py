@@ -1,0 +1,83 @@
+"""Every Redis key that memd uses. Nothing else spells one."""
+
+from urllib.parse import quote
+
+
+class Keys:
+    """The keys that all spaces share."""
+
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.events = f"{prefix}:events"
+        self.requests = f"{prefix}:requests"
+        self.dead = f"{prefix}:dead"
+        self.spaceless_events = f"{prefix}:dead:events"
+        self.workers = f"{prefix}:workers"
+        self.scrub = f"{prefix}:scrub"
+        # These share the events stream's slot, so that one script can schedule and delete.
+        beside_events = f"{{{self.events}}}"
+        self.reader = f"{prefix}:reader:{beside_events}"
+        self.spaces = f"{prefix}:spaces:{beside_events}"
+        self.waiting = f"{prefix}:waiting:{beside_events}"
+        self.changed = f"{prefix}:changed:{beside_events}"
+        self._beside_events = beside_events
+
+    def schedule(self, name: str) -> tuple[str, str, str, str]:
+        """A schedule's due spaces, lease deadlines, lease holders and wake-up list."""
+        head, tail = f"{self.prefix}:{name}", self._beside_events
+        return (
+            f"{head}:due:{tail}",
+            f"{head}:leases:{tail}",
+            f"{head}:holders:{tail}",
+            f"{head}:wake:{tail}",
+        )
+
+    def replies(self, name: str) -> str:
+        return f"{self.prefix}:replies:{name}"
+
+    def space(self, name: str) -> "SpaceKeys":
+        return SpaceKeys(self.prefix, name)
+
+
+class SpaceKeys:
+    """One space's keys. All carry its hash tag; `memd.store.space` says what each holds."""
+
+    def __init__(self, prefix: str, name: str) -> None:
+        self._base = base = f"{prefix}:{{{_encode(name)}}}:"
+        self.state = base + "state"
+        self.inbox = base + "inbox"
+        self.outbox = base + "outbox"
+        self.receipts = base + "receipts"
+        self.changes = base + "changes"
+        self.queue = base + "queue"
+        self.turns = base + "turns"
+        self.texts = base + "texts"
+        self.names = base + "names"
+        self.sessions = base + "sessions"
+        self.speakers = base + "speakers"
+        self.timeline = base + "timeline"
+        self.expiry = base + "expiry"
+        self.feedback = base + "feedback"
+        self.dead = base + "dead"
+        self.notes = base + "notes"
+        self.occurrences = base + "occurrences"
+        self.rows = base + "rows"
+        self.terms = base + "terms"
+        self.facets = base + "facets"
+        self.relations = base + "relations"
+        self.topics = base + "topics"
+
+    def window(self, session: str) -> str:
+        return f"{self._base}window:{_encode(session)}"
+
+    def vectors(self, collection: str) -> str:
+        return f"{self._base}vectors:{collection}"
+
+    def contents(self) -> list[str]:
+        """The fixed keys that hold what the space remembers."""
+        kept = {self._base, self.state, self.inbox, self.outbox, self.receipts}
+        return [key for key in vars(self).values() if key not in kept]
+
+
+def _encode(name: str) -> str:
+    return quote(name, safe="")

@@ -1,0 +1,145 @@
+"""What agents send: events, which write, and requests, which read."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from memd.errors import Invalid
+
+MAX_TEXT_BYTES = 1024 * 1024
+MAX_QUERY_BYTES = 32 * 1024
+MAX_META_BYTES = 16 * 1024
+MAX_META_DEPTH = 32
+MAX_NAME_LENGTH = 512
+MAX_K = 200
+
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+Names = Annotated[list[Name], Meta(max_length=1000)]
+Time = Annotated[datetime, Meta(description="ISO 8601, or Unix seconds or milliseconds.")]
+EntryId = Annotated[str, Meta(pattern=r"^[0-9]{1,19}-[0-9]{1,19}$")]
+Count = Annotated[int, Meta(ge=1, le=MAX_K)]
+Role = Literal["user", "assistant", "system", "tool"]
+Strategy = Literal["auto", "flat", "routed"]
+
+
+class Message(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    space: Name
+    id: Name | None = None
+    reply_to: Name | None = None
+
+
+class Turn(Message, kw_only=True, tag="turn"):
+    """One message of a conversation, kept whole until it is forgotten."""
+
+    text: Annotated[str, Meta(min_length=1)]
+    session: Name = "default"
+    speaker: Name | None = None
+    role: Role = "user"
+    agent: Name | None = None
+    at: Time | None = None
+    tags: Names = []
+    meta: dict[str, Any] = {}
+    key: Name | None = None
+    pin: bool = False
+    notes: bool | None = None
+    ttl: Annotated[float, Meta(gt=0, le=10_000_000_000)] | None = None
+
+
+class Forget(Message, kw_only=True, tag="forget"):
+    """Erases what matches and was published before it."""
+
+    turn: Name | None = None
+    note: Name | None = None
+    key: Name | None = None
+    session: Name | None = None
+    all: bool = False
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.turn, self.note, self.key, self.session, self.all))) != 1:
+            raise Invalid("`forget` takes exactly one of `turn`, `note`, `key`, `session`, `all`")
+
+
+class End(Message, kw_only=True, tag="end"):
+    """Clears a session's window. Its notes stay."""
+
+    session: Name
+
+
+class Feedback(Message, kw_only=True, tag="feedback"):
+    """Moves a note up or down among near-equals."""
+
+    note: Name
+    useful: bool
+
+
+class Reindex(Message, kw_only=True, tag="reindex"):
+    """Starts to rebuild a space from its turns, with the workers' embedder and index."""
+
+
+class Filter(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Fields are ANDed, and a list means any of. `ids` takes ids of notes and of turns."""
+
+    ids: Name | Names | None = None
+    session: Name | Names | None = None
+    agent: Name | Names | None = None
+    speaker: Name | Names | None = None
+    role: Role | list[Role] | None = None
+    tags: Name | Names | None = None
+    meta: dict[str, Any] | None = None
+    topic: Name | Names | None = None
+    since: Time | None = None
+    until: Time | None = None
+
+
+class Read(Message, kw_only=True):
+    after: EntryId | None = None
+    wait_ms: Annotated[int, Meta(ge=0, le=60_000)] = 2000
+
+
+class Recall(Read, kw_only=True, tag="recall"):
+    """Asks for the notes that best answer a query, and a context to put in a prompt."""
+
+    query: str | None = None
+    k: Count = 10
+    budget: Annotated[int, Meta(ge=0, le=10_000_000)] = 1500
+    min_score: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    session: Name | None = None
+    also: Annotated[list[Name], Meta(max_length=15)] = []
+    filter: Filter | None = None
+    at: Time | None = None
+    as_of: Time | None = None
+    strategy: Strategy = "auto"
+    explain: bool = False
+
+
+class GetList(Read, kw_only=True, tag="list"):
+    """Asks for a page of notes or turns, newest first."""
+
+    of: Literal["notes", "turns"] = "notes"
+    filter: Filter | None = None
+    k: Count = 10
+    cursor: Name | None = None
+
+
+class GetWindow(Read, kw_only=True, tag="window"):
+    """Asks for a session's latest turns."""
+
+    session: Name
+
+
+class GetNote(Read, kw_only=True, tag="note"):
+    """Asks for one note with its links and history."""
+
+    note: Name
+
+
+class GetTree(Read, kw_only=True, tag="tree"):
+    """Asks for the topics under a topic, or under the root."""
+
+    topic: Name | None = None
+    depth: Annotated[int, Meta(ge=1, le=100)] = 1
+
+
+Event = Turn | Forget | End | Feedback | Reindex
+Request = Recall | GetList | GetWindow | GetNote | GetTree

@@ -1,0 +1,159 @@
+"""What memd answers, and the entries of a space's `changes` stream."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct, UnsetType
+
+from memd.errors import Code
+from memd.wire.messages import Role
+
+LinkKind = Literal["similar", "mentions", "updates", "updated_by"]
+ChangeKind = Literal["created", "evolved", "forgotten"]
+
+
+class Link(Struct):
+    note: str
+    kind: LinkKind
+
+
+class Note(Struct, kw_only=True, tag="note"):
+    """One idea from a turn. A repeated note shows the fields of its latest turn."""
+
+    id: str
+    space: str
+    text: str
+    at: datetime
+    turns: list[str]
+    session: str
+    speaker: str | None
+    role: Role
+    agent: str | None
+    meta: dict[str, Any]
+    key: str | None
+    keywords: list[str]
+    tags: list[str]
+    context: str
+    path: list[str]
+    links: list[Link]
+    superseded_by: str | None
+    generated: bool
+    score: float = 0.0
+    features: dict[str, float] | UnsetType = UNSET
+
+
+class StoredTurn(Struct, kw_only=True, tag="turn"):
+    """A turn, with the fields that it was published with."""
+
+    id: str
+    space: str
+    text: str
+    at: datetime
+    session: str
+    speaker: str | None
+    role: Role
+    agent: str | None
+    tags: list[str]
+    meta: dict[str, Any]
+    key: str | None
+    pin: bool
+    notes: bool
+    ttl: float | None
+
+
+class HistoryEntry(Struct, kw_only=True):
+    """One change to a note, and the turn and note that caused it."""
+
+    at: datetime
+    change: Literal["created", "repeated", "evolved", "superseded", "feedback"]
+    turn: str | None = None
+    note: str | None = None
+    tags: list[str] = []
+    context: str | None = None
+    useful: bool | None = None
+    generated: bool = False
+
+
+class Topic(Struct, kw_only=True):
+    id: str
+    level: Literal["domain", "category", "trace"]
+    label: str
+    summary: str
+    notes: int
+    topics: list["Topic"]
+    generated: bool = False
+
+
+class Explanation(Struct, kw_only=True):
+    strategy: Literal["flat", "routed"]
+    vectors_scored: int | None = None
+    path: list[list[str]] = []
+
+
+class Answer(Struct, kw_only=True):
+    id: str = ""
+    pending: bool = False
+
+
+class Recalled(Answer, kw_only=True, tag="recall"):
+    notes: list[Note]
+    window: list[StoredTurn]
+    context: str
+    tokens: int
+    explain: Explanation | UnsetType = UNSET
+
+
+class ListReply(Answer, kw_only=True, tag="list"):
+    items: list[Note | StoredTurn]
+    next: str | None
+
+
+class WindowReply(Answer, kw_only=True, tag="window"):
+    turns: list[StoredTurn]
+
+
+class NoteReply(Answer, kw_only=True, tag="note"):
+    note: Note
+    history: list[HistoryEntry]
+
+
+class TreeReply(Answer, kw_only=True, tag="tree"):
+    topics: list[Topic]
+
+
+class Stored(Struct, kw_only=True, tag="stored"):
+    """The turn is now recallable. `duplicate` says that it was there already."""
+
+    id: str
+    notes: list[str]
+    duplicate: bool = False
+
+
+class Forgotten(Struct, kw_only=True, tag="forgotten"):
+    id: str
+    turns: int
+
+
+class Done(Struct, kw_only=True, tag="done"):
+    id: str
+
+
+class Error(Struct, kw_only=True, tag="error"):
+    id: str
+    code: Code
+    message: str
+
+
+class Change(Struct, kw_only=True):
+    """An entry of the `changes` stream. Empty ids on `forgotten` mean the whole space."""
+
+    kind: ChangeKind
+    note: str
+    turn: str
+    agent: str
+    seq: int
+
+
+Reply = (
+    Recalled | ListReply | WindowReply | NoteReply | TreeReply | Stored | Forgotten | Done | Error
+)
