@@ -10,11 +10,13 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 from redis.asyncio.connection import Connection, UnixDomainSocketConnection, parse_url
+from redis.credentials import CredentialProvider
 
 from memd.config import Settings
 from memd.errors import Invalid
 
 SOCKET_NAME = "redis.sock"
+PASSWORD_NAME = "redis.password"
 LONGEST_SOCKET_PATH = 103  # macOS; Linux allows 107.
 SENTINEL_PORT = 26379
 
@@ -29,10 +31,28 @@ class Address(msgspec.Struct, frozen=True):
     service: str = ""
 
 
+class _PasswordFile(CredentialProvider):
+    """Read at each connection: a daemon may open a TCP port, and so set a password, at any time."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    async def get_credentials_async(self) -> tuple[str, str]:
+        # While no password is set, `default` is let in with any.
+        try:
+            return "default", self._path.read_text()
+        except FileNotFoundError:
+            return "default", "none"
+
+
 def address_of(settings: Settings) -> Address:
     if settings.redis_url is None:
-        path = str(socket_path(settings.data_dir))
-        options = {"connection_class": UnixDomainSocketConnection, "path": path}
+        path = socket_path(settings.data_dir)
+        options = {
+            "connection_class": UnixDomainSocketConnection,
+            "path": str(path),
+            "credential_provider": _PasswordFile(path.with_name(PASSWORD_NAME)),
+        }
         return Address(f"unix://{path}", options)
     try:
         return _parse(settings.redis_url)

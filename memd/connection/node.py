@@ -156,6 +156,12 @@ def _blocking_time(command: Command) -> float:
     return 0.0
 
 
+def parse_info(reply: bytes) -> dict[str, str]:
+    """The fields of a reply to INFO."""
+    fields = (line.partition(":") for line in reply.decode(errors="replace").splitlines())
+    return {name: value for name, _, value in fields if value}
+
+
 def cause_of(error: BaseException) -> str:
     if isinstance(error, TimeoutError):
         return "it did not answer in time"

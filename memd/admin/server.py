@@ -1,0 +1,56 @@
+"""What a Redis server's own settings mean for the memories in it."""
+
+from contextlib import suppress
+
+from redis.exceptions import ResponseError
+
+from memd.connection import Connection, parse_info
+from memd.errors import Invalid
+
+_UNKNOWN = "unknown: this Redis does not show its persistence settings"
+# Worst first: a cluster is as safe as its weakest primary.
+_LOSSES = {
+    "nothing": "nothing is saved to disk: a restart of Redis loses everything",
+    "snapshots": "snapshots only: a crash of Redis loses all that came since the last one",
+    "no append-only file": "no append-only file: a crash of Redis loses all that came since "
+    "the last snapshot, if it takes any",
+    "no": "append-only file, never synced: a power cut can lose about the last 30 seconds",
+    "append-only file": "append-only file, sync policy not shown: a crash can lose the last "
+    "seconds",
+    "everysec": "append-only file, synced every second: a crash can lose about the last 2 seconds",
+    "always": "append-only file, synced on every write: a crash loses nothing acknowledged",
+}
+
+
+async def check_server(redis: Connection) -> None:
+    """Refuse a server that would make room by dropping memories."""
+    with suppress(ResponseError):  # Some hosts hide INFO.
+        for memory in map(parse_info, await redis.on_primaries("INFO", "memory")):
+            policy = memory.get("maxmemory_policy", "")
+            # `volatile-*` takes only keys that expire anyway: windows, replies and change feeds.
+            if policy.startswith("allkeys"):
+                raise Invalid(
+                    f"Redis at {redis.describe()} has `maxmemory-policy {policy}`, which drops "
+                    "memories when it is full; set it to `noeviction`"
+                )
+
+
+async def persistence(redis: Connection) -> str:
+    """One sentence on what a crash can lose."""
+    try:
+        replies = await redis.on_primaries("CONFIG", "GET", "append*", "save")
+        modes = {_mode(dict(zip(reply[::2], reply[1::2], strict=True))) for reply in replies}
+    except (ResponseError, KeyError):  # Managed hosts hide CONFIG, or most of it.
+        try:
+            infos = map(parse_info, await redis.on_primaries("INFO", "persistence"))
+            logged = all(info["aof_enabled"] == "1" for info in infos)
+        except (ResponseError, KeyError):
+            return _UNKNOWN
+        modes = {"append-only file" if logged else "no append-only file"}
+    return next(loss for mode, loss in _LOSSES.items() if mode in modes)
+
+
+def _mode(config: dict[bytes, bytes]) -> str:
+    if config[b"appendonly"] == b"yes":
+        return config[b"appendfsync"].decode()
+    return "snapshots" if config[b"save"] else "nothing"
