@@ -1,0 +1,290 @@
+"""Find the days that a text refers to. A doubtful phrase is left alone rather than guessed at."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date, datetime
+
+import msgspec
+
+from memd.text.english import BASE_FORMS
+from memd.text.periods import Days, away, days, months, pick, shifted, weekday
+from memd.text.relative_words import find_relative_words
+
+
+class Period(msgspec.Struct, frozen=True):
+    phrase: str
+    start: date
+    end: date
+    """Inclusive."""
+
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
+_NUMBERS = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+_COUNTS = {word: (count, count) for count, word in enumerate(_NUMBERS.split("|"), 1)} | {
+    "a": (1, 1),
+    "the": (1, 1),
+    "couple": (2, 3),
+    "few": (2, 5),
+    "several": (3, 7),
+}
+_DIRECTIONS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1, "coming": 1}
+
+_MONTH_NAMES = (
+    "january|february|march|april|may|june|july|august|september|october|november|december"
+    "|jan|feb|mar|apr|jun|jul|aug|sept|sep|oct|nov|dec"
+)
+_WEEKDAY_NAMES = "monday|tuesday|wednesday|thursday|friday|saturday|sunday"
+_UNITS = "day|weekend|week|month|quarter|year"
+_MONTH = rf"(?P<month>{_MONTH_NAMES})(?!['’]s)"
+_WEEKDAY = rf"(?P<weekday>{_WEEKDAY_NAMES})"
+_SEASON = rf"(?P<season>{'|'.join(_SEASONS)})"
+_UNIT = rf"(?P<unit>{_UNITS})"
+_COUNT = rf"(?:an? (?=couple|few))?(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})(?: of)?"
+_WHICH = rf"(?:this (?=past|coming))?(?P<which>{'|'.join(_DIRECTIONS)})"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_OF_YEAR = r"(?:,? (?:of )?(?:(?P<year>(?:1[5-9]|2[01])\d\d)|(?P<which_year>last|this|next) year))"
+_DAY = r"(?P<day>[0-3]?\d)(?P<ordinal>st|nd|rd|th)?(?:(?: ?[-–] ?| to )(?P<last_day>[0-3]?\d))?"
+_NOT_A_QUANTITY = (
+    r"(?! ?(?:%|(?:ms|[kmg]b|px|(?:byte|bit|token|row|line|step|word|second|file|item|case)s)\b))"
+)
+_FLAGS = re.IGNORECASE | re.ASCII
+
+_Fields = dict[str, str]
+_Resolver = Callable[[_Fields, date, int], Days | None]
+
+
+def _calendar(found: _Fields, today: date, tense: int) -> Days:
+    """A year, quarter, season, month or day. With no year, the tense chooses one."""
+
+    def within(year: int) -> Days:
+        if "season" in found:
+            return months(year, _SEASONS[found["season"]], 3)
+        if "quarter" in found:
+            return months(year, 3 * int(found["quarter"]) - 2, 3)
+        if "month" not in found:
+            return months(year, 1, 12)
+        name = found["month"]
+        month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
+        if "day" not in found:
+            return months(year, date(year, month, 1).month)
+        first, last = sorted(int(found.get(key, found["day"])) for key in ("day", "last_day"))
+        return date(year, month, first), date(year, month, last)
+
+    if "year" in found:
+        return within(int(found["year"]))
+    if "which_year" in found:
+        return within(today.year + _DIRECTIONS[found["which_year"]])
+    candidates = []
+    for year in range(today.year - 2, today.year + 2):
+        with suppress(ValueError):  # 29 February
+            candidates.append(within(year))
+    if direction := _DIRECTIONS.get(found.get("which", "this")):
+        return pick(candidates, today, direction, strictly=True)
+    return pick(candidates, today, tense)
+
+
+def _slashed(found: _Fields, today: date, tense: int) -> Days | None:
+    """Only where the order of day and month cannot matter."""
+    month, day = sorted((found["one"], found["other"]), key=int)
+    if int(day) <= 12 and int(day) != int(month):
+        return None
+    return _calendar({"year": found["year"], "month": month, "day": day}, today, tense)
+
+
+def _count(found: _Fields) -> tuple[int, int]:
+    count = found.get("count", "one")
+    return _COUNTS.get(count) or (int(count), int(count))
+
+
+def _distant(found: _Fields, today: date, tense: int) -> Days | None:
+    if "within" in found and tense <= 0:
+        return None  # "We built it in two weeks" is a duration.
+    sign = -1 if "ago" in found else 1
+    ends = [away(today, found["unit"], sign * count) for count in _count(found)]
+    return min(ends)[0], max(ends)[1]
+
+
+def _stretch(found: _Fields, today: date, tense: int) -> Days:
+    length = {"day": 1, "month": 31, "quarter": 92, "year": 366}.get(found["unit"], 7)
+    reach = _DIRECTIONS[found["which"]] * length * _count(found)[1]
+    return days(today, min(reach, 0), max(reach, 0))
+
+
+def _adjacent(found: _Fields, today: date, tense: int) -> Days:
+    steps = _DIRECTIONS[found.get("which", "this")]
+    if found["unit"] == "weekend" and steps == 0 and tense < 0 and today.weekday() < 5:
+        steps = -1
+    return shifted(today, found["unit"], steps)
+
+
+def _weekday(found: _Fields, today: date, tense: int) -> Days:
+    day = _WEEKDAYS.index(found["weekday"][:3])
+    if "week" in found:
+        return days(shifted(today, "week", _DIRECTIONS[found["week"]])[0], day, day)
+    direction = _DIRECTIONS[found.get("which", "this")]
+    if not direction and day == today.weekday():
+        return today, today
+    return weekday(today, day, direction or tense or 1)
+
+
+def _fixed(first: int, last: int) -> _Resolver:
+    return lambda found, today, tense: days(today, first, last)
+
+
+_PATTERNS: list[tuple[str, _Resolver]] = [
+    (rf"{_YEAR}(?P<by>[-/])(?P<month>\d\d?)(?P=by)(?P<day>\d\d?)(?:T[\d:.]+Z?)?", _calendar),
+    (rf"(?P<day>\d\d)\.(?P<month>\d\d)\.{_YEAR}", _calendar),
+    (rf"(?P<one>\d\d?)/(?P<other>\d\d?)/{_YEAR}", _slashed),
+    (rf"(?:{_WEEKDAY},? (?:the )?)?{_DAY} (?:of )?{_MONTH}{_OF_YEAR}?", _calendar),
+    (rf"(?:{_WEEKDAY},? )?{_MONTH}\.? (?:the )?{_DAY}{_OF_YEAR}?{_NOT_A_QUANTITY}", _calendar),
+    (rf"(?:{_MONTH}|{_SEASON}|q(?P<quarter>[1-4])){_OF_YEAR}", _calendar),
+    (rf"{_WHICH} (?:{_MONTH}|{_SEASON})(?! \d)", _calendar),
+    (rf"(?:in|during|since|until|early|late|mid|(?:end|start|beginning|middle|week|weekend) of)"
+     rf"[ -](?P<phrase>{_MONTH})(?!\.? \d|,? (?:of )?(?:\d{{4}}|\w{{4}} year))", _calendar),
+    (rf"(?:in|during|since|until|year|early|late|(?:end|start|beginning) of) (?P<phrase>{_YEAR})"
+     rf"{_NOT_A_QUANTITY}", _calendar),
+    (rf"{_COUNT} {_UNIT}s? (?:(?P<ago>ago)|from (?:now|today))", _distant),
+    (rf"(?P<within>in) (?!the){_COUNT} {_UNIT}s?(?! ago)", _distant),
+    (rf"(?P<which>last|past|next) {_COUNT} {_UNIT}s(?! of)", _stretch),
+    (r"the (?P<which>last|past) (?P<unit>week|month|year)(?! of)", _stretch),
+    (rf"{_WEEKDAY} (?:of )?(?P<week>last|this|next) week", _weekday),
+    (rf"{_WHICH} (?P<unit>weekend|week|month|quarter|year)(?! of)", _adjacent),
+    (r"(?:over|at|on|for) the (?P<unit>weekend)(?! of| before| after)", _adjacent),
+    (rf"(?:{_WHICH}|on|by|until|since|for) (?P<weekday>{_WEEKDAY_NAMES}|tues?|thurs?|fri)"
+     rf"(?!,? (?:the )?\d\d?(?:st|nd|rd|th)? (?:of )?(?:{_MONTH_NAMES})|,? (?:{_MONTH_NAMES})\.? \d"
+     r"| (?:of )?(?:last|this|next) week)", _weekday),
+    (r"yesterday|last night(?! of)", _fixed(-1, -1)),
+    (r"today|tonight|this (?:morning|afternoon|evening)", _fixed(0, 0)),
+    (r"tomorrow", _fixed(1, 1)),
+    (r"the other day", _fixed(-7, -1)),
+]  # fmt: skip
+# A date is no part of an identifier, a path or a longer number.
+_START, _END = r"(?<![\w/#@$=])(?<!\w[-.])", r"(?![\w/]|[-.:,]\d|[-.][a-z])"
+_RULES = [(re.compile(f"(?:{rule}){_END}", _FLAGS), resolve) for rule, resolve in _PATTERNS]
+_WORD_START = re.compile(rf"{_START}\w", _FLAGS)
+_CJK_DATE = re.compile(
+    r"(?<!\d)(?=\d{4} ?[年년]|\d\d? ?[月월])(?:(?P<year>\d{4}) ?[年년])?"
+    r"(?: ?(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日号號일])?)?"
+)
+_ANCHORED = re.compile(
+    rf"\b(?:(?:{_COUNT} )?(?:{_UNIT}s?|{_WEEKDAY}) (?P<side>before|after)"
+    r"|(?P<nth>first|second|third|last) week of) \Z",
+    _FLAGS,
+)
+_RANGE_START = re.compile(r"\b(?:between|from) \Z", _FLAGS)
+_RANGE_MIDDLE = re.compile(r" (?:and|to|until|through) ", _FLAGS)
+_OWNED = re.compile(r"\b(?:my|your|his|its|our|their) \Z", _FLAGS)
+_AFTER_A_MONTH = re.compile(r" *(?:$|[.,;!?)\n]|(?:and|but|i|we|when|with|at|to|for)\b)", _FLAGS)
+_FUTURE = frozenset({"will", "ll", "shall", "going", "gonna", "plan", "plans", "planning", "due"})
+_PAST = frozenset({"was", "were", "did", "had", "been", "since", "left", "saw", *BASE_FORMS}) - {
+    *("children", "feet", "goes", "men", "mice", "teeth", "women", "won")
+}
+
+# Every phrase holds one of these words, or a year, within its first few words.
+_CUE = re.compile(
+    rf" (?:(?:{_MONTH_NAMES}|{_WEEKDAY_NAMES}|tues?|thurs?|fri|{'|'.join(_SEASONS)}|(?:{_UNITS})s?"
+    r"|yesterday|today|tonight|tomorrow|night|morning|afternoon|evening)\b|(?:19|20)\d\d\b)".encode()
+)
+_SPACED = bytes(ord(c.lower()) if c.isascii() and c.isalnum() else 32 for c in map(chr, range(256)))
+_LEAD = 24  # Characters by which a phrase may start before its cue.
+
+
+def find_periods(text: str, now: datetime) -> list[Period]:
+    """Each phrase that names days, in order. Relative ones count from `now`, in its own zone."""
+    today = now.date()
+    found = list(_english(text, today))
+    found += find_relative_words(text, today)
+    if not text.isascii():
+        for match in _CJK_DATE.finditer(text):
+            with suppress(ValueError, OverflowError):
+                found.append((*match.span(), _calendar(_fields(match), today, 0)))
+    found.sort()
+    return [Period(text[start:end], *span) for start, end, span in _join_ranges(text, found)]
+
+
+def _english(text: str, today: date) -> Iterator[tuple[int, int, Days]]:
+    """Try the rules only at the words just before a cue: most sentences have none."""
+    tried = 0
+    for cue in _CUE.finditer(b" " + text.encode("ascii", "replace").translate(_SPACED)):
+        for word in _WORD_START.finditer(text, max(tried, cue.start() - _LEAD), cue.start() + 1):
+            if word.start() >= tried and (found := _phrase_at(text, word.start(), today)):
+                yield found
+                tried = found[1]
+        tried = max(tried, cue.start() + 1)
+
+
+def _phrase_at(text: str, position: int, today: date) -> tuple[int, int, Days] | None:
+    for pattern, resolve in _RULES:
+        if (match := pattern.match(text, position)) and not _is_false_friend(match):
+            found = _fields(match)
+            start = match.start("phrase") if "phrase" in found else position
+            with suppress(ValueError, OverflowError):  # 31 June, or past the calendar's ends
+                if span := resolve(found, today, _tense(text, match)):
+                    if anchored := _ANCHORED.search(text, max(start - 40, 0), start):
+                        return anchored.start(), match.end(), _beside(_fields(anchored), span)
+                    return position, match.end(), span
+    return None
+
+
+def _fields(match: re.Match[str]) -> _Fields:
+    return {name: value.lower() for name, value in match.groupdict().items() if value}
+
+
+def _is_false_friend(match: re.Match[str]) -> bool:
+    """Such as "step 3 may fail", or "my last year at school"."""
+    text, found = match.string, match.groupdict()
+    if found.get("which") and _OWNED.search(text, max(match.start() - 7, 0), match.start()):
+        return True
+    if found.get("month") not in ("may", "march", "mar", "dec", "sep"):
+        return False
+    return not (
+        found.get("year") or found.get("ordinal") or _AFTER_A_MONTH.match(text, match.end())
+    )
+
+
+def _tense(text: str, match: re.Match[str]) -> int:
+    """Whether the sentence looks ahead (1) or back (-1), by its first telling word, or else 0."""
+    before = re.split(r"[.!?\n]\s", text[max(match.start() - 120, 0) : match.start()])[-1].lower()
+    after = re.split(r"[.!?\n]", text[match.end() : match.end() + 60])[0].lower()
+    if before.endswith(" for ") or match[0].startswith("for "):
+        return 1  # "I booked it for Friday"
+    for word in re.findall("[a-z]+", f"{before}{match[0].lower()}{after}"):
+        if word in _FUTURE:
+            return 1
+        if word in _PAST or (word.endswith("ed") and not word.endswith("eed")):
+            return -1
+    return 0
+
+
+def _beside(found: _Fields, anchor: Days) -> Days:
+    """Such as "the week before" or "the first week of" some other period."""
+    if nth := found.get("nth"):
+        if nth == "last":
+            return days(anchor[1], -6, 0)
+        week = ("first", "second", "third").index(nth)
+        return days(anchor[0], 7 * week, 7 * week + 6)
+    edge, sign = (anchor[0], -1) if found["side"] == "before" else (anchor[1], 1)
+    if "weekday" in found:
+        return weekday(edge, _WEEKDAYS.index(found["weekday"][:3]), sign)
+    if found["unit"] == "weekend":
+        sunday = weekday(days(edge, sign > 0, 0)[0], 6, sign)[0]
+        return days(sunday, -1, 0)
+    if found["unit"] == "week" and found.get("count", "the") == "the":
+        return days(edge, *sorted((sign, 7 * sign)))
+    return away(edge, found["unit"], sign * _count(found)[0])
+
+
+def _join_ranges(text: str, found: list[tuple[int, int, Days]]) -> list[tuple[int, int, Days]]:
+    joined: list[tuple[int, int, Days]] = []
+    for start, end, span in found:
+        if joined and _RANGE_MIDDLE.fullmatch(text, joined[-1][1], start):
+            first, _, (since, _) = joined[-1]
+            opening = _RANGE_START.search(text, max(first - 8, 0), first)
+            if opening and since <= span[0]:
+                joined[-1] = opening.start(), end, (since, span[1])
+                continue
+        joined.append((start, end, span))
+    return joined
