@@ -93,7 +93,7 @@ class Node:
                     await link.disconnect(nowait=True)
                 arguments = dict(self.options)
                 new: AbstractConnection = arguments.pop("connection_class")(**arguments)
-                await new.connect()
+                await new.connect_check_health()
                 return new
         except (RedisError, TimeoutError) as error:
             raise Unreached(f"cannot reach Redis at {self.name}: {cause_of(error)}") from error

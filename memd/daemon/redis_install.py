@@ -58,4 +58,4 @@ async def _install(spec: str, prefix: str) -> None:
 
 
 if __name__ == "__main__":
-    anyio.run(_install, *sys.argv[1:])
+    anyio.run(_install, sys.argv[1], sys.argv[2])
