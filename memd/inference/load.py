@@ -8,6 +8,7 @@ from huggingface_hub import constants
 from memd.config import Settings
 from memd.errors import Invalid, Unavailable
 from memd.inference.embedder import Embedder
+from memd.inference.hosted import HostedEmbedder
 from memd.inference.onnx import CONFIG_FILES, MODEL_FILES, OnnxEmbedder, model_file
 
 
@@ -24,6 +25,8 @@ def _load(settings: Settings) -> Embedder:
         return OnnxEmbedder(name, folder)
     if name.startswith(("/", ".", "~")):
         raise Invalid(f"bad MEMD_EMBEDDER: there is no folder {name!r}")
+    if ":" in name:
+        return HostedEmbedder(settings)
     return OnnxEmbedder(name, _cached(name) or _download(name))
 
 
