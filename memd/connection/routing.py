@@ -75,14 +75,15 @@ class Connection:
     async def on_primaries(self, *command: Any) -> list[Any]:
         """Run a command that has no key on every primary."""
         await self._refresh()
-        replies: list[Any] = []
-        for node in self.topology.primaries:
-            reply: list[Any] = [None]
-            await self._run(node, [0], [command], reply, replicated=False)
-            if isinstance(reply[0], Exception):
-                raise _translate(reply[0])
-            replies += reply
-        return replies
+        return [await self.on_node(node, *command) for node in self.topology.primaries]
+
+    async def on_node(self, node: Node, *command: Any) -> Any:
+        """Run a command that has no key on one server."""
+        replies: list[Any] = [None]
+        await self._run(node, [0], [command], replies, replicated=False)
+        if isinstance(replies[0], Exception):
+            raise _translate(replies[0])
+        return replies[0]
 
     async def _refresh(self) -> None:
         if time.monotonic() > self.topology.fresh_until:
