@@ -7,23 +7,18 @@ a run, and nothing spins while the daemon is idle.
 import json
 import math
 import os
-import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import anyio
 import numpy as np
-import onnxruntime
 from anyio import to_thread
-from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
-from tokenizers import Tokenizer
 
 from memd.errors import Invalid
 from memd.inference.embedder import Embedded, Vectors, unit_rows
+from memd.inference.vocabulary import Vocabulary
 
 MODEL_FILES = tuple(
     f"{folder}{stem}.onnx"
@@ -56,11 +51,11 @@ class OnnxEmbedder:
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
         try:
-            self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+            self._vocabulary = Vocabulary(folder / "tokenizer.json")
             self._session = _open_session(folder)
             pooling, usage, limits = (_read_config(folder / file) for file in CONFIG_FILES)
             self._pooling = _pooling_mode(pooling)
-        except (OSError, ValueError, runtime_errors.InvalidProtobuf, runtime_errors.Fail) as error:
+        except (OSError, ValueError) as error:
             raise Invalid(
                 f"bad MEMD_EMBEDDER: {folder} must hold tokenizer.json and an ONNX model: {error}"
             ) from None
@@ -71,11 +66,7 @@ class OnnxEmbedder:
         self._query_prompt: str = prompts.get("query") or ""
         self._text_prompt: str = prompts.get("document") or prompts.get("passage") or ""
         self._max_tokens: int = min(limits.get("max_seq_length") or 256, 512)
-
-        bare, framed = self._encode("a"), self._encode("a", special=True)
-        head = framed.index(bare[0])
-        self._head, self._tail = framed[:head], framed[head + len(bare) :]
-        self.dimensions: int = self._run([framed]).shape[1]
+        self.dimensions: int = self._run([self._vocabulary.encode("a", framed=True)]).shape[1]
         threads = min(_usable_cores(), _MAX_THREADS)
         self._batch_threads = anyio.CapacityLimiter(threads)
         self._query_threads = anyio.CapacityLimiter(threads + 1)
@@ -103,50 +94,27 @@ class OnnxEmbedder:
         vectors = np.concatenate([self._weighted(batch) for batch in _batches(windows)])
         return Embedded(unit_rows(vectors.sum(axis=0, keepdims=True)), readable)
 
-    def _encode(self, text: str, *, special: bool = False) -> list[int]:
-        return self._tokenizer.encode(
-            text,
-            add_special_tokens=special,
-            encode_special_tokens=True,  # A "[SEP]" that someone typed is text.
-            padding=None,
-            truncation=None,
-        ).ids
-
     def _tokenize(self, texts: Sequence[str], prompt: str) -> tuple[list[_Window], Vectors]:
         """Each text as equal windows that fit the model, and how much of it the model can read."""
-        head = self._head + self._encode(prompt.rstrip()) if prompt else self._head
-        room = self._max_tokens - len(head) - len(self._tail)
+        vocabulary = self._vocabulary
+        head = vocabulary.head + (vocabulary.encode(prompt.rstrip()) if prompt else [])
+        room = self._max_tokens - len(head) - len(vocabulary.tail)
         windows, readable = [], []
         for row, text in enumerate(texts):
-            ids = self._encode(text)
-            readable.append(self._readable(text, ids))
+            ids = vocabulary.encode(text)
+            readable.append(vocabulary.readable(text, ids))
             length = max(len(ids), 1)
             size = math.ceil(length / math.ceil(length / room))
             for start in range(0, length, size):
-                windows.append(_Window(row, head + ids[start : start + size] + self._tail))
+                windows.append(_Window(row, head + ids[start : start + size] + vocabulary.tail))
         return windows, np.array(readable, np.float32)
-
-    def _readable(self, text: str, ids: list[int]) -> float:
-        """The share of the text's letters that survive tokenizing, in scripts the model knows."""
-        read = self._tokenizer.decode(ids)
-        if not read.isascii():
-            read = "".join(c for c in read if c.isascii() or _script(c) in self._scripts)
-        return min(sum(map(str.isalnum, read)) / max(sum(map(str.isalnum, text)), 1), 1.0)
-
-    @cached_property
-    def _scripts(self) -> frozenset[str]:
-        """The scripts in which the vocabulary has words. The others it can only spell."""
-        size = self._tokenizer.get_vocab_size()
-        sample = range(0, size, max(size // 8000, 1))
-        tokens = (self._tokenizer.decode([token]).strip("# ") for token in sample)
-        words = Counter(_script(token[0]) for token in tokens if len(token) > 1)
-        return frozenset(script for script, count in words.items() if count > len(sample) / 700)
 
     def _weighted(self, batch: list[_Window]) -> Vectors:
         lengths = np.array([[len(window.ids)] for window in batch], np.float32)
         return unit_rows(self._run([window.ids for window in batch])) * lengths
 
     def _run(self, rows: list[list[int]]) -> Vectors:
+        """One vector for each row of token ids, of any length."""
         lengths = np.array([len(row) for row in rows])
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.zeros(mask.shape, np.int64)
@@ -155,13 +123,14 @@ class OnnxEmbedder:
             "input_ids": ids,
             "attention_mask": mask.astype(np.int64),
             "token_type_ids": np.zeros_like(ids),
+            "position_ids": np.indices(ids.shape)[1],
         }
         feed = {name: given[name] for name in self._inputs if name in given}
         states: Vectors = self._session.run([self._output], feed)[0]
         if states.ndim == 2:
             return states
         if self._pooling == "mean":
-            return (mask[:, None, :].astype(np.float32) @ states)[:, 0]  # Scaled by the caller.
+            return np.asarray((mask[:, None, :].astype(np.float32) @ states)[:, 0])
         return states[np.arange(len(rows)), 0 if self._pooling == "cls" else lengths - 1]
 
 
@@ -178,11 +147,19 @@ def _batches(windows: list[_Window]) -> Iterator[list[_Window]]:
 def _open_session(folder: Path) -> Any:
     if (model := model_file(folder)) is None:
         raise FileNotFoundError("found no model.onnx or onnx/model.onnx")
+    # The runtime reports its use to Microsoft unless this is set before it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+    from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidProtobuf
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     # Both would keep the memory of the largest batch ever seen.
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    except (Fail, InvalidArgument, InvalidProtobuf) as error:
+        raise ValueError(error) from None
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -196,11 +173,6 @@ def _pooling_mode(config: dict[str, Any]) -> str:
     if mode not in ("mean", "cls", "lasttoken"):
         raise ValueError(f"its pooling is {mode!r}, and memd does mean, cls and lasttoken")
     return mode
-
-
-@lru_cache(maxsize=1 << 13)
-def _script(character: str) -> str:
-    return unicodedata.name(character, "").partition(" ")[0]
 
 
 def _usable_cores() -> int:

@@ -4,7 +4,7 @@
     - Ana (yesterday = 2023-05-07): I signed the lease yesterday
     - Ben (replying to "When do you move?"): On the first
     - coder (assistant; superseded): Run this:
-      | make deploy
+     | make deploy
 
 Only the frame starts a line. Remembered text comes after the colon, behind the gutter or in quotes
 that it cannot close, and a speaker's name holds none of the frame's punctuation.
@@ -23,7 +23,7 @@ from memd.text.dates import Period
 from memd.text.tokens import estimate_tokens
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-_HEADER_TOKENS = 11
+_HEADER_TOKENS = 10
 _SHORTEST_LINE = 5
 _CHARACTERS_PER_TOKEN = 12  # No estimate is this generous, so text past it need not be read.
 
@@ -85,8 +85,10 @@ def _choose_pinned(pinned: Sequence[Line], room: int) -> list[_Entry]:
     # The pieces of one turn share a time, and still read forwards.
     lines = sorted(pinned, key=lambda line: line.order)
     lines.sort(key=lambda line: _when(line)[:2], reverse=True)
-    unique = {(line.speaker, line.text): line for line in reversed(lines)}
-    lines = [line for line in lines if unique[line.speaker, line.text] is line]
+    unique: dict[object, Line] = {}
+    for line in lines:
+        unique.setdefault((line.speaker, line.text), line)
+    lines = list(unique.values())
     chosen: list[_Entry] = []
     left = room
     for index, line in enumerate(lines):
@@ -249,4 +251,4 @@ def _body(text: str) -> str:
     if text.isprintable():
         return text
     rows = (row.rstrip() for row in _HIDDEN.sub("", text).splitlines())
-    return "\n  | ".join(row for row in rows if row)
+    return "\n | ".join(row for row in rows if row)

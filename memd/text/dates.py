@@ -115,7 +115,8 @@ def _stretch(found: _Fields, today: date, tense: int) -> Days:
 
 def _adjacent(found: _Fields, today: date, tense: int) -> Days:
     steps = _DIRECTIONS[found.get("which", "this")]
-    if found["unit"] == "weekend" and steps == 0 and tense < 0 and today.weekday() < 5:
+    looks_back = tense < 0 or (tense == 0 and "over" in found)
+    if found["unit"] == "weekend" and steps == 0 and looks_back and today.weekday() < 5:
         steps = -1
     return shifted(today, found["unit"], steps)
 
@@ -152,7 +153,7 @@ _PATTERNS: list[tuple[str, _Resolver]] = [
     (r"the (?P<which>last|past) (?P<unit>week|month|year)(?! of)", _stretch),
     (rf"{_WEEKDAY} (?:of )?(?P<week>last|this|next) week", _weekday),
     (rf"{_WHICH} (?P<unit>weekend|week|month|quarter|year)(?! of)", _adjacent),
-    (r"(?:over|at|on|for) the (?P<unit>weekend)(?! of| before| after)", _adjacent),
+    (r"(?:(?P<over>over)|at|on|for) the (?P<unit>weekend)(?! of| before| after)", _adjacent),
     (rf"(?:{_WHICH}|on|by|until|since|for) (?P<weekday>{_WEEKDAY_NAMES}|tues?|thurs?|fri)"
      rf"(?!,? (?:the )?\d\d?(?:st|nd|rd|th)? (?:of )?(?:{_MONTH_NAMES})|,? (?:{_MONTH_NAMES})\.? \d"
      r"| (?:of )?(?:last|this|next) week)", _weekday),

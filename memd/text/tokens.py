@@ -35,8 +35,9 @@ _SHAPE_COSTS = (
     (b".", 0.85),
     (b"\n", 1.0),
     (b"  ", 0.2),
+    (b".  ", 0.8),
     (b"aA", 1.6),
-    (b"a" * 20, 5.0),
+    (b"a" * 12, 2.0),
 )
 _DIGIT_COSTS = ((b"0", 0.45), (b" 0", 1.25), (b".0", 0.8), (b"a0", 1.2))
 _CONSONANTS = _table(" ", {"c": "bcdfgjklmnpqrstvwxzBCDFGJKLMNPQRSTVWXZ"})
@@ -53,7 +54,9 @@ _ENGLISH = frozenset(
 _ASCII_RUN = re.compile(r"[\x00-\x7f]+")
 _SCRIPT_COSTS = (
     (0x00C0, 0x017F, 1.1),  # Latin
-    (0x0386, 0x06FF, 0.6),  # Greek, Cyrillic, Armenian, Hebrew, Arabic
+    (0x0410, 0x044F, 0.48),  # Russian
+    (0x05D0, 0x05EA, 0.7),  # Hebrew
+    (0x0386, 0x06FF, 0.6),  # Greek, other Cyrillic, Armenian, Arabic
     (0x0900, 0x09FF, 0.6),  # Devanagari, Bengali
     (0x0B80, 0x0C7F, 0.6),  # Tamil, Telugu
     (0x0E00, 0x0E7F, 0.6),  # Thai
@@ -68,7 +71,7 @@ _SCRIPT_COSTS = (
 
 
 def estimate_tokens(text: str) -> int:
-    """About a tenth too high on English, and more on other text. See docs/embedders.md."""
+    """About a tenth too high on English chat, and more on other text."""
     if not text:
         return 0
     data = b" " + text.encode(errors="replace")
