@@ -41,14 +41,16 @@ def wait_until(condition: Callable[[], object], timeout: float = 60) -> None:
 class Server:
     """One process. `config` lines are those of redis.conf."""
 
-    def __init__(self, directory: Path, *config: str, flags: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, directory: Path, *config: str, binary: Path | None = None, flags: tuple[str, ...] = ()
+    ) -> None:
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self.directory = directory / f"redis-{self.port}"
         self.directory.mkdir(parents=True)
         lines = [f"port {self.port}", "bind 127.0.0.1", 'save ""', "logfile redis.log", *config]
         (self.directory / "redis.conf").write_text("\n".join(lines))
-        self._flags = flags
+        self._command = [binary or redis_binary(), "redis.conf", *flags]
         self._client = redis.Redis.from_url(self.url, protocol=2)
         self._client.response_callbacks.clear()
 
@@ -56,8 +58,7 @@ class Server:
         return self._client.execute_command(*command)
 
     def start(self) -> None:
-        command = [redis_binary(), "redis.conf", *self._flags]
-        self.process = subprocess.Popen(command, cwd=self.directory)
+        self.process = subprocess.Popen(self._command, cwd=self.directory)
         wait_until(self._answers)
 
     def kill(self) -> None:
@@ -73,8 +74,8 @@ class Server:
 
 
 @contextmanager
-def plain_redis(directory: Path, *config: str, flags: tuple[str, ...] = ()) -> Iterator[Server]:
-    server = Server(directory, *config, flags=flags)
+def plain_redis(directory: Path, *config: str, **launch) -> Iterator[Server]:
+    server = Server(directory, *config, **launch)
     try:
         server.start()
         yield server

@@ -75,10 +75,9 @@ class Connection:
     async def on_primaries(self, *command: Any) -> list[Any]:
         """Run a command that has no key on every primary."""
         await self._refresh()
-        return [await self.on_node(node, *command) for node in self.topology.primaries]
+        return [await self._on(node, command) for node in self.topology.primaries]
 
-    async def on_node(self, node: Node, *command: Any) -> Any:
-        """Run a command that has no key on one server."""
+    async def _on(self, node: Node, command: Command) -> Any:
         replies: list[Any] = [None]
         await self._run(node, [0], [command], replies, replicated=False)
         if isinstance(replies[0], Exception):
