@@ -40,8 +40,8 @@ def _cached(repository: str) -> Path | None:
 
 
 def _download(repository: str) -> Path:
+    from httpx2 import HTTPError
     from huggingface_hub import errors, hf_hub_download, list_repo_files
-    from huggingface_hub.utils import httpx
 
     try:
         files = list_repo_files(repository)
@@ -61,7 +61,7 @@ def _download(repository: str) -> Path:
             f"bad MEMD_EMBEDDER: {repository!r} is neither a folder nor a model "
             "that you may read on Hugging Face"
         ) from None
-    except (OSError, httpx.HTTPError) as error:
+    except (OSError, HTTPError) as error:
         raise Unavailable(
             f"could not download {repository!r} from Hugging Face ({type(error).__name__}); "
             "try again, or set MEMD_EMBEDDER to a folder that holds the model"

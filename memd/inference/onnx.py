@@ -131,7 +131,9 @@ class OnnxEmbedder:
             return states
         if self._pooling == "mean":
             return np.asarray((mask[:, None, :].astype(np.float32) @ states)[:, 0])
-        return states[np.arange(len(rows)), 0 if self._pooling == "cls" else lengths - 1]
+        return np.asarray(
+            states[np.arange(len(rows)), 0 if self._pooling == "cls" else lengths - 1]
+        )
 
 
 def _batches(windows: list[_Window]) -> Iterator[list[_Window]]:

@@ -1,6 +1,6 @@
 """A cautious estimate of what OpenAI's o200k tokenizer would count, without its vocabulary.
 
-The costs were fitted to its counts on chat, code, logs, random strings and prose in 34 languages,
+The costs were fitted to its counts on chat, code, logs, random strings and prose in 35 languages,
 with an undercount penalised far more than an overcount, and then rounded up.
 """
 
