@@ -47,7 +47,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     ] = 0
     lease: Annotated[
         float, Meta(ge=0.2, description="Seconds until a silent worker's work is taken over.")
-    ] = 15.0
+    ] = 10.0
     shutdown_timeout: Annotated[
         float, Meta(ge=0, description="Seconds to finish held work after SIGTERM.")
     ] = 20.0

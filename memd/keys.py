@@ -14,6 +14,7 @@ class Keys:
         self.spaceless_events = f"{prefix}:dead:events"
         self.workers = f"{prefix}:workers"
         self.scrub = f"{prefix}:scrub"
+        self.vectors = f"{prefix}:vector:"  # What the Query Engine indexes begins with this.
         # These share the events stream's slot, so that one script can schedule and delete.
         beside_events = f"{{{self.events}}}"
         self.reader = f"{prefix}:reader:{beside_events}"
@@ -34,6 +35,9 @@ class Keys:
 
     def replies(self, name: str) -> str:
         return f"{self.prefix}:replies:{name}"
+
+    def search_index(self, dimensions: int) -> str:
+        return f"{self.prefix}:index:{dimensions}"
 
     def space(self, name: str) -> "SpaceKeys":
         return SpaceKeys(self.prefix, name)
@@ -73,9 +77,16 @@ class SpaceKeys:
     def vectors(self, collection: str) -> str:
         return f"{self._base}vectors:{collection}"
 
+    def vector(self, element: str) -> str:
+        """One vector's hash, for the Query Engine."""
+        return f"{self._base.replace(':{', ':vector:{')}{element}"
+
+    def vector_names(self) -> str:
+        return f"{self._base}vector-names"
+
     def contents(self) -> list[str]:
         """The fixed keys that hold what the space remembers."""
-        kept = {self._base, self.state, self.inbox, self.outbox, self.receipts}
+        kept = {self._base, self.state, self.inbox, self.queue, self.outbox, self.receipts}
         return [key for key in vars(self).values() if key not in kept]
 
 

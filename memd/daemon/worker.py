@@ -1,0 +1,88 @@
+"""A worker: its parts, and the loops that it runs."""
+
+import os
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+import anyio
+from anyio.abc import TaskStatus
+
+from memd.admin.server import check_server
+from memd.config import Settings
+from memd.connection import connect_redis
+from memd.daemon.redis_server import embedded_redis
+from memd.inference.models import Models, load_models
+from memd.ingest.accept import accept
+from memd.keys import Keys
+from memd.recall.answer import Answerer
+from memd.store.space import Store
+from memd.store.vectors import open_indexes
+from memd.streams import heartbeat
+from memd.streams.events import EventReader
+from memd.streams.loop import Loops
+from memd.streams.requests import RequestReader
+from memd.streams.schedule import Schedule
+from memd.upkeep.step import Stepper
+
+# Enough that one space's commit overlaps another's embedding.
+_LANES = 3
+
+
+@dataclass
+class Worker:
+    settings: Settings
+    store: Store
+    models: Models
+    loops: Loops = field(default_factory=Loops)
+
+    def __post_init__(self) -> None:
+        self.name = f"{self.settings.role}:{os.getpid()}:{secrets.token_hex(4)}"
+
+    async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
+        """Work until `loops.stop()`, then finish or hand back what is held, within the deadline."""
+        beat = partial(heartbeat.beat, self.store.redis, self.store.keys, self.name)
+        await beat()
+        async with anyio.create_task_group() as tasks:
+            if self.settings.role != "recall":
+                tasks.start_soon(self._accept)
+                tasks.start_soon(self._tend_spaces)
+            if self.settings.role != "ingest":
+                tasks.start_soon(self._answer)
+            task_status.started()
+            while not self.loops.stopping.is_set():
+                await self.loops.pause(heartbeat.INTERVAL)
+                await self.loops.attempt("heartbeat", beat)
+            tasks.cancel_scope.deadline = anyio.current_time() + self.settings.shutdown_timeout
+        with anyio.move_on_after(2):
+            leave = partial(heartbeat.leave, self.store.redis, self.store.keys, self.name)
+            await self.loops.attempt("heartbeat", leave)
+
+    async def _accept(self) -> None:
+        store = self.store
+        reader = EventReader(store.redis, store.keys, self.loops, self.name, self.settings.lease)
+        await self.loops.run("events", partial(accept, reader, store))
+        await self.loops.attempt("events", reader.resign)
+
+    async def _tend_spaces(self) -> None:
+        store, lease = self.store, self.settings.lease
+        schedule = Schedule("work", store.redis, store.keys, self.loops, self.name, lease)
+        await schedule.serve(Stepper(store, self.settings, self.models, self.loops).step, _LANES)
+
+    async def _answer(self) -> None:
+        reader = RequestReader(self.store.redis, self.store.keys, self.loops, self.name)
+        await reader.serve(Answerer(self.store, self.models.embedder, self.loops).answer)
+
+
+@asynccontextmanager
+async def open_worker(settings: Settings, models: Models | None = None) -> AsyncIterator[Worker]:
+    """A worker that is ready to run, with an embedded Redis unless the settings name another."""
+    async with AsyncExitStack() as stack:
+        if settings.redis_url is None:
+            await stack.enter_async_context(embedded_redis(settings))
+        redis = await stack.enter_async_context(connect_redis(settings))
+        await check_server(redis)
+        store = Store(redis, Keys(settings.prefix), await open_indexes(redis, settings))
+        yield Worker(settings, store, models or await load_models(settings))

@@ -1,0 +1,62 @@
+"""From the events stream to each space's inbox, in order. Store first, delete last."""
+
+from collections import defaultdict
+
+import msgspec
+
+from memd import wire
+from memd.errors import Invalid, TooLarge
+from memd.store import work
+from memd.store.inbox import deliver
+from memd.store.space import Store
+from memd.streams import outgoing
+from memd.streams.events import EventReader
+
+# What is kept, for inspection, of an event that is far past the limits.
+_KEPT_BYTES = 2 * 1024 * 1024
+_KEPT_FIELDS = 64
+
+
+async def accept(reader: EventReader, store: Store) -> None:
+    """Move the oldest events, if there are any, to their spaces."""
+    taken = await reader.take()
+    if taken is None:
+        return
+    arrivals: dict[str, list[work.Arrival]] = defaultdict(list)
+    for raw_entry, fields in taken.entries:
+        entry = raw_entry.decode()
+        # A publisher can choose its own entry id, which is then no guide to the time.
+        published = min(work.entry_order(entry)[0], taken.now_ms) * 1000
+        event = _parse(fields)
+        if not isinstance(event, work.Rejected):
+            arrivals[event.space].append(work.Arrival(entry, published, event))
+        elif space := wire.salvage(fields, "space"):
+            arrivals[space].append(work.Arrival(entry, published, event))
+        else:
+            await _bury_spaceless(store, entry, event)
+    if await deliver(store, taken.epoch, arrivals):
+        await reader.finish(taken, arrivals)
+
+
+def _parse(fields: list[bytes]) -> wire.Event | work.Rejected:
+    try:
+        return wire.parse_event(wire.from_entry(fields))
+    except (Invalid, TooLarge) as error:
+        kept = [value[:_KEPT_BYTES] for value in fields[: 2 * _KEPT_FIELDS]]
+        return work.Rejected(kept, error.code, str(error), wire.salvage(fields, "reply_to"))
+
+
+async def _bury_spaceless(store: Store, entry: str, event: work.Rejected) -> None:
+    keys, id = store.keys, wire.salvage(event.fields, "id") or entry
+    kept = msgspec.msgpack.encode(event.fields)
+    error = msgspec.json.encode(wire.Error(id=id, code=event.code, message=event.reason))
+    await store.redis.batch(
+        [
+            outgoing.even_when_full("HSET", keys.spaceless_events, entry, kept),
+            outgoing.burial(
+                keys, {"entry": entry, "id": id, "code": event.code, "reason": event.reason}
+            ),
+            *outgoing.replies(keys, [(event.reply_to, id, error)] if event.reply_to else []),
+        ],
+        replicated=True,
+    )

@@ -1,0 +1,100 @@
+"""Applying a space's events in entry order. No model is needed, so an outage of one stops none."""
+
+from itertools import takewhile
+
+from memd import wire
+from memd.config import Settings
+from memd.inference.embedder import Embedder
+from memd.ingest import turns
+from memd.ingest.forget import forget
+from memd.ingest.reset import start_reindex
+from memd.notes import SECOND, digest
+from memd.store import dead, work
+from memd.store.draft import Draft
+
+_MOST_EVENTS = 128
+
+
+async def apply(draft: Draft, settings: Settings, embedder: Embedder) -> None:
+    """Apply the first events of the inbox, or take one step of a forget or a reindex."""
+    arrivals = await draft.get(draft.read_inbox(1 if draft.state.forgetting else _MOST_EVENTS))
+    if not arrivals:
+        return
+    first = arrivals[0]
+    if isinstance(first.event, wire.Forget):
+        done = int(await forget(draft, first.entry, first.event))
+    elif isinstance(first.event, wire.Reindex):
+        done = int(await start_reindex(draft, first.entry, first.event, embedder))
+    else:
+        run = list(
+            takewhile(lambda a: not isinstance(a.event, wire.Forget | wire.Reindex), arrivals)
+        )
+        await _apply_run(draft, run, settings, draft.disagreement(embedder.name))
+        done = len(run)
+    draft.finish_arrivals(done)
+
+
+async def _apply_run(
+    draft: Draft, arrivals: list[work.Arrival], settings: Settings, disagreement: str | None
+) -> None:
+    for arrival in arrivals:
+        if isinstance(turn := arrival.event, wire.Turn):
+            turn.id = turn.id or arrival.entry
+            turn.ttl = turn.ttl or settings.retention or None
+    await turns.prepare(draft, [a.event for a in arrivals if isinstance(a.event, wire.Turn)])
+
+    windows: dict[str, None] = {}
+    for arrival in arrivals:
+        match event := arrival.event:
+            case wire.Turn():
+                if await _apply_turn(draft, arrival, event, disagreement):
+                    windows[event.session] = None
+            case wire.End():
+                draft.write(("UNLINK", draft.keys.window(event.session)))
+                draft.reply(event.reply_to, wire.Done(id=event.id or arrival.entry))
+            case wire.Feedback():
+                draft.enqueue(work.Rate(arrival.entry, arrival.published, event))
+            case work.Rejected():
+                _reject(draft, arrival, event, settings.retention)
+    for window in map(draft.keys.window, windows):
+        draft.write(
+            ("ZREMRANGEBYRANK", window, 0, -settings.window_turns - 1),
+            ("EXPIRE", window, settings.window_ttl),
+        )
+
+
+async def _apply_turn(
+    draft: Draft, arrival: work.Arrival, event: wire.Turn, disagreement: str | None
+) -> bool:
+    """Store a turn and queue its work. False if its id was taken."""
+    id, entry = event.id or arrival.entry, arrival.entry
+    address = draft.ids.get(id)
+    if address is None:
+        turn, outdated = turns.add(draft, id, event, arrival.published)
+        if turn.notes:
+            draft.enqueue(work.Derive(entry, turn.address))
+        if outdated:
+            draft.enqueue(work.Shelve(entry, outdated.address))
+    elif digest(event.text) not in (turn := draft.turns[address]).digests:
+        reason = "`id` is taken by a turn with other text"
+        conflict = work.Rejected(turns.as_fields(event), "conflict", reason, event.reply_to)
+        _reject(draft, arrival, conflict, event.ttl)
+        return False
+    elif turn.failed:
+        turn.failed = False
+        await dead.drop_under(draft, "id", [id])
+        draft.enqueue(work.Derive(entry, address))
+
+    if event.reply_to and disagreement:
+        message = f"the turn is stored but not recallable: {disagreement}"
+        draft.reply(event.reply_to, wire.Error(id=id, code="unavailable", message=message))
+    elif event.reply_to:
+        draft.enqueue(work.Confirm(entry, turn.address, id, event.reply_to, address is not None))
+    return address is None
+
+
+def _reject(draft: Draft, arrival: work.Arrival, event: work.Rejected, ttl: float | None) -> None:
+    expires = arrival.published + int(ttl * SECOND) if ttl else None
+    dead.bury(draft, arrival.entry, event.fields, event.code, event.reason, expires)
+    id = wire.salvage(event.fields, "id") or arrival.entry
+    draft.reply(event.reply_to, wire.Error(id=id, code=event.code, message=event.reason))

@@ -1,0 +1,119 @@
+"""Carrying out a `forget`.
+
+It stays at the head of the inbox until it is done, so it erases exactly what was published before
+it. Meanwhile the space's state names it, and readers hide what it matches.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from memd import wire
+from memd.ingest.erase import STEP_OCCURRENCES, erase, remove_occurrences, remove_turns
+from memd.ingest.pieces import STEP_CHARACTERS, cut, find_spans, pieces_of
+from memd.ingest.reset import clear_space
+from memd.notes import parse_note_id, turn_of
+from memd.store import dead, postings, relations, work
+from memd.store.draft import Draft
+from memd.store.records import TurnRecord
+
+_JOBS_SEARCHED = 256
+
+
+async def forget(draft: Draft, entry: str, event: wire.Forget) -> bool:
+    """Take one step. True when all is erased and the reply is on its way."""
+    state, receipts = draft.state, draft.receipts
+    if event.id is not None:
+        await draft.fetch(receipts.load([event.id]))
+        if (count := receipts.get(event.id)) is not None:
+            draft.reply(event.reply_to, wire.Forgotten(id=event.id, turns=count))
+            return True
+
+    state.forgetting = event
+    if not await _take_step(draft, entry, event):
+        return False
+    if event.id is not None:
+        receipts[event.id] = state.forgotten_turns
+    draft.reply(event.reply_to, wire.Forgotten(id=event.id or entry, turns=state.forgotten_turns))
+    state.forgetting, state.forgotten_turns, state.searched_jobs = None, 0, 0
+    return True
+
+
+async def _take_step(draft: Draft, entry: str, event: wire.Forget) -> bool:
+    if event.note is not None:
+        number = parse_note_id(event.note)
+        return number is None or await _forget_note(draft, entry, number)
+    if event.turn is not None:
+        await draft.fetch(draft.ids.load([event.turn]))
+        addresses = draft.ids.found([event.turn])
+        return await _forget_turns(draft, entry, "id", event.turn, addresses, len(addresses))
+    for field, value in ("session", event.session), ("key", event.key):
+        if value is not None:
+            [found] = await draft.get(draft.read_facets([postings.facet(field, value)], 1))
+            addresses = found.entries["address"].tolist()
+            return await _forget_turns(draft, entry, field, value, addresses, found.total)
+    return await clear_space(draft)
+
+
+async def _forget_turns(
+    draft: Draft, entry: str, field: str, value: str, addresses: list[int], total: int
+) -> bool:
+    await draft.fetch(draft.turns.load(addresses))
+    erased = await erase(draft, entry, draft.turns.found(addresses))
+    draft.state.forgotten_turns += erased
+    return erased == total and await dead.drop_under(draft, field, [value])
+
+
+async def _forget_note(draft: Draft, entry: str, number: int) -> bool:
+    """Cut a note out of the turns that it was made from, then out of those that still wait."""
+    repeats = relations.read_places(
+        draft.keys.relations, [relations.repeats_of(number)], STEP_OCCURRENCES
+    )
+    await draft.fetch(draft.notes.load([number]), repeats)
+    if (note := draft.notes.get(number)) is None:
+        return await _cut_from_queue(draft, entry, number)
+
+    by_turn = defaultdict(list)
+    for address in [place.address for place in repeats.value[0]] or [note.latest]:
+        by_turn[turn_of(address)].append(address)
+    cuts = {turn.address: by_turn[turn.address] for turn in await _load_some(draft, by_turn)}
+    await remove_occurrences(draft, [address for found in cuts.values() for address in found])
+    await _cut(draft, entry, cuts)
+    return not note.count and not draft.queue_length
+
+
+async def _cut_from_queue(draft: Draft, entry: str, number: int) -> bool:
+    state = draft.state
+    jobs = await draft.get(draft.read_queue(_JOBS_SEARCHED, state.searched_jobs))
+    waiting = {job.turn: index for index, job in enumerate(jobs) if isinstance(job, work.Derive)}
+    loaded = await _load_some(draft, waiting)
+    cuts = {}
+    for turn in loaded:
+        await find_spans(turn, body := draft.bodies[turn.address])
+        if found := [p.address for p in pieces_of(draft.name, turn, body) if p.note == number]:
+            cuts[turn.address] = found
+    state.searched_jobs += waiting[loaded[-1].address] + 1 if loaded else len(jobs)
+    await _cut(draft, entry, cuts)
+    return state.searched_jobs >= draft.queue_length
+
+
+async def _load_some(draft: Draft, addresses: Iterable[int]) -> list[TurnRecord]:
+    """The first of these turns, with as many of their texts as one step should hold."""
+    await draft.fetch(draft.turns.load(addresses))
+    chosen, size = [], 0
+    for turn in draft.turns.found(addresses):
+        if size < STEP_CHARACTERS:
+            chosen.append(turn)
+            size += turn.size
+    await draft.fetch(draft.bodies.load(turn.address for turn in chosen))
+    return chosen
+
+
+async def _cut(draft: Draft, entry: str, cuts: Mapping[int, list[int]]) -> None:
+    affected = draft.turns.found(cuts)
+    for turn in affected:
+        cut(turn, draft.bodies[turn.address], cuts[turn.address])
+        draft.outgoing.scrub = True
+    draft.state.forgotten_turns += len(affected)
+    await dead.drop_under(draft, "id", [turn.id for turn in affected])
+    emptied = [turn for turn in affected if not draft.bodies[turn.address].text.strip()]
+    await remove_turns(draft, entry, emptied)

@@ -1,0 +1,100 @@
+"""Doing the first jobs of a space's queue, as many as make one bounded step."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from memd import wire
+from memd.inference.models import Models
+from memd.ingest.derive import derive
+from memd.ingest.pieces import STEP_CHARACTERS, Piece, find_spans, pieces_of
+from memd.ingest.settle import settle
+from memd.ingest.shelve import shelve
+from memd.notes import note_id, parse_note_id
+from memd.store import work
+from memd.store.draft import Draft
+from memd.store.records import Rating, TurnRecord
+
+STEP_PIECES = 32
+
+_RATINGS_KEPT = 200
+
+
+async def do_jobs(
+    draft: Draft, jobs: Sequence[work.Job], models: Models
+) -> tuple[int, work.Job | None]:
+    """Returns how many jobs are done, and what is left of the next if it was begun."""
+    jobs = await _load(draft, jobs)
+    pieces: list[Piece] = []
+    spans: list[tuple[TurnRecord, int, int]] = []
+    done, unfinished, room = 0, None, STEP_PIECES
+    for job in jobs:
+        if isinstance(job, work.Derive | work.Shelve) and (turn := _living(draft, job.turn)):
+            if room <= 0:
+                break
+            stop = job.piece + room
+            if isinstance(job, work.Derive):
+                await find_spans(turn, body := draft.bodies[turn.address])
+                pieces += pieces_of(draft.name, turn, body, job.piece, stop)
+                if job.piece == 0:
+                    turn.generation = draft.state.generation
+            else:
+                spans.append((turn, job.piece, min(stop, turn.pieces)))
+            room -= turn.pieces - job.piece
+            if stop < turn.pieces:
+                unfinished = replace(job, piece=stop)
+                break
+        done += 1
+
+    await derive(draft, pieces, models)
+    for span in spans:
+        await shelve(draft, *span)
+    for job in jobs[:done]:
+        if isinstance(job, work.Confirm):
+            draft.reply(job.reply_to, _confirmation(draft, job))
+        elif isinstance(job, work.Rate):
+            draft.reply(job.event.reply_to, await _rate(draft, job))
+    return done, unfinished
+
+
+async def _load(draft: Draft, jobs: Sequence[work.Job]) -> Sequence[work.Job]:
+    """The first jobs whose texts fit in a step, with those texts loaded."""
+    await draft.fetch(draft.turns.load(job.turn for job in jobs if not isinstance(job, work.Rate)))
+    sizes: dict[int, int] = {}
+    for count, job in enumerate(jobs):
+        if isinstance(job, work.Derive | work.Confirm) and job.turn not in sizes:
+            if sum(sizes.values()) > STEP_CHARACTERS:
+                jobs = jobs[:count]
+                break
+            if turn := draft.turns.get(job.turn):
+                sizes[job.turn] = turn.size
+    await draft.fetch(draft.bodies.load(sizes))
+    return jobs
+
+
+def _living(draft: Draft, address: int) -> TurnRecord | None:
+    turn = draft.turns.get(address)
+    return None if turn is None or turn.has_expired(draft.now) else turn
+
+
+def _confirmation(draft: Draft, job: work.Confirm) -> wire.Stored | wire.Error:
+    turn = _living(draft, job.turn)
+    if turn and turn.failed:
+        message = "the turn is stored, but no notes could be made of it; see `memd dead`"
+        return wire.Error(id=job.id, code="failed", message=message)
+    pieces = pieces_of(draft.name, turn, draft.bodies[job.turn]) if turn else []
+    notes = dict.fromkeys(note_id(piece.note) for piece in pieces)
+    return wire.Stored(id=job.id, notes=list(notes), duplicate=job.duplicate)
+
+
+async def _rate(draft: Draft, job: work.Rate) -> wire.Done | wire.Error:
+    id, number = job.event.id or job.entry, parse_note_id(job.event.note) or 0
+    await draft.fetch(draft.notes.load([number]), draft.feedback.load([number]))
+    if draft.notes.get(number) is None:
+        return wire.Error(id=id, code="not_found", message="`note` is not a note of this space")
+    ratings = draft.feedback.get(number) or []
+    if all(rating.id != id for rating in ratings):
+        rating = Rating(id, job.event.useful, job.published)
+        draft.feedback[number] = [*ratings, rating][-_RATINGS_KEPT:]
+        await settle(draft, [number])
+    return wire.Done(id=id)

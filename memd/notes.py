@@ -1,0 +1,74 @@
+"""How notes are identified and placed, and how time is counted.
+
+A turn's address is `session number << 40 | position in the session << 16`, and each of its
+pieces adds its index to that. So a piece's turn and that turn's neighbours are arithmetic.
+Addresses are never used twice in a space.
+"""
+
+import re
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from hashlib import blake2b
+
+PIECE_BITS = 16
+SESSION_SHIFT = 40
+TURN_STEP = 1 << PIECE_BITS
+MAX_POSITION = (1 << SESSION_SHIFT - PIECE_BITS) - 1
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NOTE_ID = re.compile("[0-9a-f]{16}")
+
+
+def turn_address(session_number: int, position: int) -> int:
+    return session_number << SESSION_SHIFT | position << PIECE_BITS
+
+
+def turn_of(address: int) -> int:
+    return address >> PIECE_BITS << PIECE_BITS
+
+
+def digest(*parts: str) -> int:
+    """A 64-bit hash that keeps its parts apart."""
+    joined = b"\xff".join([part.encode() for part in parts])
+    return int.from_bytes(blake2b(joined, digest_size=8).digest())
+
+
+@lru_cache(maxsize=50_000)
+def term_digest(term: str) -> int:
+    return digest(term)
+
+
+def speaker_digest(speaker: str | None) -> int:
+    return term_digest(speaker) >> 32 if speaker else 0
+
+
+def note_number(space: str, speaker: str | None, key: str | None, text: str) -> int:
+    """Equal for repeats: the same words, whatever their case, spacing and final stop."""
+    words = " ".join(text.casefold().split()).rstrip(".!。！")
+    return digest(speaker or "", key or "", words or text) ^ term_digest(space)
+
+
+def note_id(number: int) -> str:
+    return f"{number:016x}"
+
+
+def parse_note_id(id: str) -> int | None:
+    return int(id, 16) if _NOTE_ID.fullmatch(id) else None
+
+
+def note_id_in(space: str, id: str, original_space: str) -> str:
+    """The id that a note of `original_space` gets when its turn is imported into `space`."""
+    number = parse_note_id(id)
+    return id if number is None else note_id(number ^ digest(original_space) ^ digest(space))
+
+
+def micros(moment: datetime) -> int:
+    """Stored times are microseconds since 1970."""
+    return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+def moment(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=micros)

@@ -1,0 +1,79 @@
+"""From a request's entry to its reply."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import anyio
+import msgspec
+
+from memd import wire
+from memd.errors import MemdError
+from memd.inference.embedder import Embedder
+from memd.recall import browse
+from memd.recall.search import recall
+from memd.recall.tree import tree
+from memd.store.space import Space, Store
+from memd.store.work import entry_order
+from memd.streams.loop import Loops
+
+_LONGEST_POLL = 0.05
+
+
+@dataclass
+class Answerer:
+    store: Store
+    embedder: Embedder
+    loops: Loops
+
+    async def answer(self, entry: str, fields: list[bytes]) -> tuple[str, str, bytes] | None:
+        """The reply's stream, id and body. None if the request names nowhere to send it."""
+        if (reply_to := wire.salvage(fields, "reply_to")) is None:
+            return None
+        id = wire.salvage(fields, "id") or entry
+        reply: wire.Answer | wire.Error
+        try:
+            reply = await self._answer(wire.parse_request(wire.from_entry(fields)))
+            reply.id = id
+        except MemdError as error:
+            reply = wire.Error(id=id, code=error.code, message=str(error))
+        except Exception as error:  # noqa: BLE001
+            self.loops.report("requests", error)
+            reply = wire.Error(id=id, code="failed", message="the worker failed; see its log")
+        return reply_to, id, msgspec.json.encode(reply)
+
+    async def _answer(self, request: wire.Request) -> wire.Answer:
+        also = request.also if isinstance(request, wire.Recall) else []
+        spaces, is_pending = await self._open(list(dict.fromkeys([request.space, *also])), request)
+        reply: wire.Answer
+        match request:
+            case wire.Recall():
+                reply = await recall(spaces, request, self.embedder)
+            case wire.GetList():
+                reply = await browse.list_page(spaces[0], request)
+            case wire.GetWindow():
+                reply = await browse.window(spaces[0], request)
+            case wire.GetNote():
+                reply = await browse.note(spaces[0], request)
+            case wire.GetTree():
+                reply = await tree(spaces[0], request)
+        reply.pending = is_pending
+        return reply
+
+    async def _open(self, names: Sequence[str], request: wire.Read) -> tuple[list[Space], bool]:
+        """The spaces once their events up to `after` are done, and whether time ran out first."""
+        store, after = self.store, request.after
+        started = anyio.current_time()
+        while True:
+            # The stream is read first: an event leaves it only after it has reached its inbox.
+            is_pending = after is not None and bool(
+                await store.redis.call("XRANGE", store.keys.events, "-", after, "COUNT", 1)
+            )
+            spaces = [await store.open(name) for name in names]
+            is_pending |= after is not None and any(
+                space.oldest_waiting is not None and space.oldest_waiting <= entry_order(after)
+                for space in spaces
+            )
+            waited = anyio.current_time() - started
+            if not is_pending or waited >= request.wait_ms / 1000:
+                return spaces, is_pending
+            await anyio.sleep(min(max(waited / 8, 0.001), _LONGEST_POLL))

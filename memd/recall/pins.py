@@ -1,0 +1,57 @@
+"""The pinned turns that lead a context."""
+
+import numpy as np
+
+from memd.recall.pack import Line
+from memd.recall.scope import Scope
+from memd.recall.show import line_order
+from memd.store import postings
+from memd.store.reads import Read
+from memd.store.records import TurnRecord
+from memd.store.space import Space
+
+# Cautious both ways: enough is loaded to fill half of any budget.
+_CHARACTERS_PER_TOKEN = 3
+_SMALLEST_LINE = 16
+_PAGE = 64
+
+
+def read_pins(space: Space, *, past: bool) -> Read[list[postings.Postings]]:
+    return space.read_facets([postings.pin_facet(past=shelf) for shelf in {False, past}])
+
+
+async def pinned_turns(
+    scope: Scope, lists: list[postings.Postings], budget: int
+) -> list[TurnRecord]:
+    """The newest pinned turns in scope, with their texts loaded."""
+    if not any(found.total for found in lists):
+        return []
+    space = scope.space
+    pins = np.concatenate([found.entries for found in lists])
+    pins = pins[scope.admits(pins["address"]) & scope.in_time(pins["at"])]
+    addresses = pins["address"][np.lexsort((pins["serial"], pins["at"]))[::-1]].tolist()
+    chosen, room = [], budget * _CHARACTERS_PER_TOKEN
+    while addresses and room > 0:
+        page, addresses = addresses[:_PAGE], addresses[_PAGE:]
+        await space.fetch(space.turns.load(page))
+        for turn in await scope.keep(space.turns.found(page)):
+            if room > 0:
+                chosen.append(turn)
+                room -= max(turn.size, _SMALLEST_LINE)
+    await space.fetch(space.bodies.load(turn.address for turn in chosen))
+    return chosen
+
+
+def pinned_lines(space: Space, turns: list[TurnRecord]) -> list[Line]:
+    return [
+        Line(
+            turn.id,
+            body.text,
+            turn.local_time,
+            turn.speaker or turn.agent,
+            turn.role,
+            line_order(turn),
+        )
+        for turn in turns
+        if (body := space.bodies.get(turn.address))
+    ]

@@ -1,0 +1,139 @@
+"""The part of a space that a request may see.
+
+No filter is ever passed to an index. A narrow scope lists its occurrences, which are then all
+scored. A broad one checks what the indexes find.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memd.notes import digest
+from memd.store import relations
+from memd.store.records import TurnRecord
+from memd.store.relations import Place
+from memd.store.rows import Addresses, Mask, Rows, turns_of
+from memd.store.space import Space
+
+Turns = NDArray[np.void]
+"""`postings.FACET` records, sorted by address."""
+
+_PIECES_OF_A_VERSION = 32
+
+
+@dataclass
+class Scope:
+    space: Space
+    since: int | None = None
+    until: int | None = None
+    as_of: int | None = None
+    every_version: bool = False
+    turns: Turns | None = None
+    """Only these turns, if given."""
+    note_sets: list[tuple[Addresses, Addresses]] = field(default_factory=list)
+    """For each pair, only occurrences of its notes or in its turns."""
+    share: float = 1.0
+    """About how much of the space is in it."""
+    addresses: Addresses | None = None
+    """When it is narrow: every address that may be in it."""
+
+    def admits(self, addresses: Addresses) -> Mask:
+        """Whether each occurrence may be in scope, judged by its address alone."""
+        if self.turns is None:
+            return np.ones(len(addresses), np.bool_)
+        return _is_in(turns_of(addresses), self.turns["address"])
+
+    async def allows(self, rows: Rows) -> Mask:
+        """Whether each row is in scope. Only `as_of` over keyed turns needs a round trip."""
+        turns = turns_of(rows["address"])
+        allowed = self.admits(rows["address"]) & self.in_time(rows["at"])
+        for notes, named_turns in self.note_sets:
+            allowed &= _is_in(rows["note"], notes) | _is_in(turns, named_turns)
+        if self.as_of is not None and rows["key"].any():
+            allowed &= (rows["key"] == 0) | _is_in(turns, await self._versions(rows["key"]))
+        elif not self.every_version:
+            allowed &= ~rows["outdated"]
+        return allowed
+
+    async def versions_instead(self, rows: Rows) -> Addresses:
+        """With `as_of`: pieces of the versions that held then, for the keys among `rows`.
+
+        An index may find only the wrong ones of a key's many similar versions.
+        """
+        if self.as_of is None or not rows["key"].any():
+            return np.empty(0, np.uint64)
+        pieces = np.arange(_PIECES_OF_A_VERSION, dtype=np.uint64)
+        missing = np.setdiff1d(await self._versions(rows["key"]), turns_of(rows["address"]))
+        return (missing[:, None] + pieces).ravel()
+
+    async def keep(self, turns: Sequence[TurnRecord]) -> list[TurnRecord]:
+        """The turns that are in scope, or have a note that is."""
+        addresses = np.array([turn.address for turn in turns], np.uint64)
+        allowed = self.admits(addresses) & self.in_time(np.array([turn.at for turn in turns]))
+        keys = np.array([digest(turn.key) if turn.key else 0 for turn in turns], np.uint64)
+        if self.as_of is not None:
+            allowed &= (keys == 0) | _is_in(addresses, await self._versions(keys))
+        elif not self.every_version:
+            allowed &= np.array([not turn.outdated for turn in turns], np.bool_)
+        if self.note_sets:
+            rows = await self.space.get(self.space.read_rows(pieces_of(turns)))
+            for notes, named_turns in self.note_sets:
+                having = np.sort(turns_of(rows["address"][_is_in(rows["note"], notes)]))
+                allowed &= _is_in(addresses, having) | _is_in(addresses, named_turns)
+        return [
+            turn
+            for turn, ok in zip(turns, allowed, strict=True)
+            if ok and not is_hidden(self.space, turn)
+        ]
+
+    def holds(self, places: Sequence[Place]) -> list[Place]:
+        """Those of a note's places that are in scope."""
+        addresses = np.array([place.address for place in places], np.uint64)
+        allowed = self.admits(addresses) & self.in_time(np.array([place.at for place in places]))
+        return [place for place, ok in zip(places, allowed, strict=True) if ok]
+
+    def in_time(self, times: NDArray[Any]) -> Mask:
+        allowed = np.ones(len(times), np.bool_)
+        if self.since is not None:
+            allowed &= times >= self.since
+        if self.until is not None:
+            allowed &= times <= self.until
+        return allowed
+
+    async def _versions(self, keys: Addresses) -> Addresses:
+        """The sorted addresses of the turns that these keys named at `as_of`."""
+        prefixes = [relations.versions_of(key) for key in set(keys.tolist()) if key]
+        read = relations.read_places(self.space.keys.relations, prefixes, 1, self.as_of)
+        return ordered([found[0].address for found in await self.space.get(read) if found])
+
+
+def is_hidden(space: Space, turn: TurnRecord) -> bool:
+    """Whether a turn has expired or is being forgotten, and only waits to be erased."""
+    forget = space.state.forgetting
+    return turn.has_expired(space.now) or (
+        forget is not None
+        and (
+            forget.all
+            or forget.turn == turn.id
+            or forget.session == turn.session
+            or (forget.key is not None and forget.key == turn.key)
+        )
+    )
+
+
+def pieces_of(turns: Sequence[TurnRecord]) -> list[int]:
+    return [turn.address + piece for turn in turns for piece in range(turn.pieces)]
+
+
+def ordered(numbers: Sequence[int]) -> Addresses:
+    return np.sort(np.array(numbers, np.uint64))
+
+
+def _is_in(values: Addresses, members: Addresses) -> Mask:
+    if not len(members):
+        return np.zeros(len(values), np.bool_)
+    found: Mask = members[np.minimum(np.searchsorted(members, values), len(members) - 1)] == values
+    return found

@@ -1,0 +1,131 @@
+"""Answering `recall`: understand, gather, rank, load, pack."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from memd import wire
+from memd.errors import Unavailable
+from memd.inference.embedder import Embedded, Embedder
+from memd.notes import moment
+from memd.recall.briefing import brief
+from memd.recall.browse import visible
+from memd.recall.gather import gather
+from memd.recall.load import Loaded, hits_of, load
+from memd.recall.narrow import narrow
+from memd.recall.pack import Line, pack
+from memd.recall.pins import pinned_lines, pinned_turns, read_pins
+from memd.recall.query import understand
+from memd.recall.rank import Ranked, rank
+from memd.recall.scope import Scope
+from memd.recall.show import as_line, as_note, as_turns
+from memd.store.space import Space
+
+_MOST_LINES = 2000
+_SHORT_LINE_TOKENS = 25
+
+
+class Result(NamedTuple):
+    score: float
+    item: Loaded
+    note: wire.Note | None
+
+
+class Found(NamedTuple):
+    results: list[Result]
+    pinned: list[Line]
+    explanation: wire.Explanation
+
+
+async def recall(
+    spaces: Sequence[Space], request: wire.Recall, embedder: Embedder
+) -> wire.Recalled:
+    """The first space is the request's own, and the only one whose window is read."""
+    in_window, window = await _window(spaces[0], request)
+    vectors: dict[str, Embedded] = {}
+    found = [await _search(space, request, window, embedder, vectors) for space in spaces]
+
+    results = [result for each in found for result in each.results]
+    if len(spaces) > 1:
+        results.sort(key=lambda result: -result.score)
+    unseen = (
+        as_line(result.item)
+        for result in results
+        if result.item.space is not spaces[0] or in_window.isdisjoint(result.item.turns)
+    )
+    context, tokens = pack([line for each in found for line in each.pinned], unseen, request.budget)
+    notes = [result.note for result in results if result.note][: request.k]
+    reply = wire.Recalled(notes=notes, window=window, context=context, tokens=tokens)
+    if request.explain:
+        reply.explain = found[0].explanation
+    return reply
+
+
+async def _window(space: Space, request: wire.Recall) -> tuple[set[int], list[wire.StoredTurn]]:
+    if request.session is None:
+        return set(), []
+    turns = await visible(space, await space.get(space.read_window(request.session)))
+    turns = [turn for turn in turns if not request.as_of or turn.local_time <= request.as_of]
+    return {turn.address for turn in turns}, await as_turns(space, turns)
+
+
+async def _search(
+    space: Space,
+    request: wire.Recall,
+    window: list[wire.StoredTurn],
+    embedder: Embedder,
+    vectors: dict[str, Embedded],
+) -> Found:
+    if disagreement := space.disagreement(embedder.name):
+        raise Unavailable(disagreement)
+    speakers, pins = space.read_speakers(), read_pins(space, past=request.as_of is not None)
+    await space.fetch(speakers, pins)
+    scope = await narrow(space, request.filter, request.as_of)
+    pinned = await pinned_turns(scope, pins.value, request.budget)
+
+    explanation = wire.Explanation(strategy="flat")
+    asked = (request.query or "").strip() or None
+    if space.state.occurrences and (asked or window):
+        now = request.at or request.as_of or moment(space.now)
+        query = understand(asked, window, speakers.value, now)
+        if query.text not in vectors:
+            vectors[query.text] = await embedder.embed_query(query.text)
+        embedded = vectors[query.text]
+        wanted = min(max(request.k, request.budget // _SHORT_LINE_TOKENS), _MOST_LINES) + len(
+            window
+        )
+        candidates = await gather(scope, query, embedded, request.strategy, wanted)
+        ranked, explanation = (
+            rank(query, embedded, candidates, request.explain),
+            candidates.explanation,
+        )
+    else:
+        ranked = await brief(scope, pinned)
+    results = await _results(scope, ranked, request, len(window))
+    return Found(results, pinned_lines(space, pinned), explanation)
+
+
+async def _results(scope: Scope, ranked: Ranked, request: wire.Recall, spare: int) -> list[Result]:
+    """The best `k` notes, and after them as many more as the context might hold."""
+    _, first = np.unique(ranked.rows["note"], return_index=True)
+    best = np.sort(first)
+    best = best[ranked.scores[best] >= request.min_score]
+    # A line has about two tokens for each index term, so this errs towards too many.
+    tokens = np.cumsum(ranked.rows["length"][best] * 1.5 + 6)
+    lines = int(np.searchsorted(tokens, request.budget)) + 1 + spare if request.budget else 0
+    best = best[: min(max(request.k, lines), _MOST_LINES)]
+
+    hits = hits_of(ranked.rows.take(best))
+    indexes = dict(zip((hit.note for hit in hits), best.tolist(), strict=True))
+    results = []
+    for position, item in enumerate(await load(scope, hits, request.k)):
+        index = indexes[item.hit.note]
+        score = float(ranked.scores[index])
+        note = as_note(item, scope.as_of) if position < request.k else None
+        if note:
+            note.score = max(round(score, 4), request.min_score)
+            if request.explain:
+                note.features = {k: round(float(v[index]), 4) for k, v in ranked.parts.items()}
+        results.append(Result(score, item, note))
+    return results

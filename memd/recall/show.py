@@ -1,0 +1,99 @@
+"""Loaded records as the wire shows them, and as lines of a context."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from memd import wire
+from memd.notes import note_id
+from memd.recall.load import Loaded
+from memd.recall.pack import Line
+from memd.recall.scope import is_hidden
+from memd.store.records import Edge, NoteRecord, TurnRecord
+from memd.store.space import Space
+
+_QUESTION_MARKS = ("?", "？", "؟")
+
+
+def as_note(item: Loaded, as_of: int | None = None) -> wire.Note | None:
+    """None if it was erased while the request was being answered."""
+    space, turn = item.space, item.turn
+    if (note := space.notes.get(item.hit.note)) is None:
+        return None
+    edges = [edge for edge in note.edges if as_of is None or edge.at <= as_of]
+    gains = [] if space.state.forgetting else [edge for edge in edges if edge.newer]
+    return wire.Note(
+        id=note_id(note.number),
+        space=space.name,
+        text=item.occurrence.text,
+        at=turn.local_time,
+        turns=[t.id for t in space.turns.found(item.turns) if not is_hidden(space, t)],
+        session=turn.session,
+        speaker=turn.speaker,
+        role=turn.role,
+        agent=turn.agent,
+        meta=msgspec.json.decode(turn.meta) if turn.meta else {},
+        key=turn.key,
+        keywords=note.keywords,
+        tags=list(dict.fromkeys([*turn.tags, *note.tags, *(t for e in gains for t in e.tags)])),
+        context=_context(item, note, gains),
+        path=item.path,
+        links=[wire.Link(note_id(edge.note), link_kind(edge)) for edge in edges],
+        superseded_by=None if item.superseded_by is None else note_id(item.superseded_by),
+        generated=item.hit.generated,
+    )
+
+
+def as_line(item: Loaded) -> Line:
+    turn = item.turn
+    return Line(
+        note=note_id(item.hit.note),
+        text=item.occurrence.text,
+        at=turn.local_time,
+        speaker=turn.speaker or turn.agent,
+        role=turn.role,
+        order=line_order(turn) + item.address - turn.address,
+        asked=item.lead if _answers(item) else None,
+        periods=item.occurrence.periods,
+        superseded=item.superseded_by is not None,
+        generated=item.hit.generated,
+    )
+
+
+def line_order(turn: TurnRecord) -> int:
+    return turn.serial << 16
+
+
+async def as_turns(space: Space, turns: Sequence[TurnRecord]) -> list[wire.StoredTurn]:
+    await space.fetch(space.bodies.load(turn.address for turn in turns))
+    return [
+        wire.StoredTurn(space=space.name, text=body.text, **turn.published_fields())
+        for turn in turns
+        if (body := space.bodies.get(turn.address))
+    ]
+
+
+def link_kind(edge: Edge) -> wire.LinkKind:
+    if edge.kind == "similar" or edge.kind == "mentions":
+        return edge.kind
+    return "updated_by" if edge.newer else "updates"
+
+
+def _answers(item: Loaded) -> bool:
+    is_first_piece = item.address == item.turn.address
+    return is_first_piece and item.lead is not None and item.lead.endswith(_QUESTION_MARKS)
+
+
+def _context(item: Loaded, note: NoteRecord, gains: Sequence[Edge]) -> str:
+    """One line: who said it, when and in answer to what, then what later notes added."""
+    turn = item.turn
+    line = f"{turn.speaker or turn.agent or turn.role}, {turn.local_time.date()}"
+    if item.lead is not None:
+        relation = "answering" if _answers(item) else "following"
+        line += f', {relation} "{item.lead}"'
+    elif note.keywords:
+        line += f", on {', '.join(note.keywords[:3])}"
+    for edge in gains:
+        if edge.context:
+            line += f'. {"Updated" if edge.joins_versions else "Later"}: "{edge.context}"'
+    return " ".join(line.split())

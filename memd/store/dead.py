@@ -1,0 +1,59 @@
+"""Dead letters. The event stays in its space, where a forget finds it. Only a notice is shared."""
+
+from collections.abc import Iterable, Sequence
+
+from memd import wire
+from memd.store import relations
+from memd.store.draft import Draft
+from memd.store.records import DeadLetter
+
+EXPIRY_MARK = b"dead "
+
+_MOST_AT_ONCE = 256
+
+
+def bury(
+    draft: Draft, entry: str, fields: list[bytes], code: str, reason: str, expires: int | None
+) -> None:
+    id, session, key = (wire.salvage(fields, name) for name in ("id", "session", "key"))
+    letter = DeadLetter(entry, code, reason, id or entry, session or "default", key)
+    draft.dead[entry], draft.dead_events[entry] = letter, fields
+    draft.state.dead += 1
+    for member in _relations(letter):
+        draft.relate(member)
+    if expires is not None:
+        draft.write(("ZADD", draft.keys.expiry, expires, EXPIRY_MARK + entry.encode()))
+    draft.outgoing.buried.append(
+        {"space": draft.name, "entry": entry, "id": id or entry, "code": code, "reason": reason}
+    )
+
+
+async def drop(draft: Draft, entries: Sequence[str]) -> None:
+    await draft.fetch(draft.dead.load(entries))
+    for letter in draft.dead.found(dict.fromkeys(entries)):
+        del draft.dead[letter.entry], draft.dead_events[letter.entry]
+        draft.state.dead -= 1
+        for member in _relations(letter):
+            draft.unrelate(member)
+        draft.write(("ZREM", draft.keys.expiry, EXPIRY_MARK + letter.entry.encode()))
+        draft.outgoing.unburied.append(letter.entry)
+        draft.outgoing.scrub = True
+
+
+async def drop_under(draft: Draft, field: str, values: Iterable[str]) -> bool:
+    """Drop dead letters by their `id`, `session` or `key`. True if none are left."""
+    if not draft.state.dead:
+        return True
+    prefixes = [relations.dead_under(field, value) for value in values]
+    found = await draft.get(relations.read_tails(draft.keys.relations, prefixes, _MOST_AT_ONCE))
+    await drop(draft, [entry.decode() for entries in found for entry in entries])
+    return all(len(entries) < _MOST_AT_ONCE for entries in found)
+
+
+def _relations(letter: DeadLetter) -> list[bytes]:
+    named = {"id": letter.id, "session": letter.session, "key": letter.key}
+    return [
+        relations.dead_under(field, value) + letter.entry.encode()
+        for field, value in named.items()
+        if value is not None
+    ]

@@ -1,0 +1,144 @@
+"""The changes that one step makes to a space.
+
+A step reads through its draft, decides in Python, and commits everything at once. The commit
+holds only if nothing else was committed since the draft was opened. So steps on a space are
+serial whatever becomes of leases, and a forget can never race with the work that it undoes.
+"""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from memd import wire
+from memd.connection import Command, Script
+from memd.keys import SpaceKeys
+from memd.notes import digest, note_id
+from memd.store import postings, work
+from memd.store.reads import Read, Table, decoder, in_parts, number_field
+from memd.store.records import TurnRecord
+from memd.store.rows import decode_row, encode_row
+from memd.store.space import SCRIPTS, Space, Store, look, looked_at
+
+CHANGES_KEPT = 10_000
+CHANGES_TTL = 24 * 3600
+
+_BODY = [SCRIPTS / name for name in ("look.lua", "postings.lua", "commit.lua")]
+_COMMIT = Script(SCRIPTS / "unless_full.lua", *_BODY)
+_COMMIT_EVEN_WHEN_FULL = Script(SCRIPTS / "even_when_full.lua", *_BODY)
+_PEEK = Script(SCRIPTS / "peek.lua")
+_PEEK_BYTES = 1024 * 1024
+
+
+class Stale(Exception):
+    """Another commit came first. Nothing was written; read again."""
+
+
+class Draft(Space):
+    def __init__(self, store: Store, name: str, keys: SpaceKeys, seen: Sequence[Any]) -> None:
+        super().__init__(store, name, keys, seen)
+        self.rows = Table(keys.rows, number_field, decode_row, encode_row)
+        self.receipts: Table[str, int] = Table(
+            keys.receipts, lambda id: number_field(digest(id)), decoder(int)
+        )
+        self.terms = postings.Edits(keys.terms, postings.TERM.itemsize)
+        self.facets = postings.Edits(keys.facets, postings.FACET.itemsize)
+        self.outgoing = work.Outgoing()
+        self.has_announced = False
+        self.is_rebuilding = False
+        """Notes that go are about to be made again, so nothing is news and feedback stays."""
+        self._commands: list[Command] = []
+        self._jobs: list[bytes] = []
+
+    @classmethod
+    async def open(cls, store: Store, name: str) -> "Draft":
+        keys = store.keys.space(name)
+        return cls(store, name, keys, await store.redis.call(*look(keys)))
+
+    async def reopen(self) -> "Draft":
+        """The same version with none of these changes. Raises `Stale` if it has passed."""
+        draft = await Draft.open(self.store, self.name)
+        if draft.version != self.version:
+            raise Stale
+        return draft
+
+    def read_inbox(self, limit: int) -> Read[list[work.Arrival]]:
+        return Read(
+            [_PEEK([self.keys.inbox], [limit, _PEEK_BYTES])],
+            lambda replies: [work.decode_arrival(item) for item in replies[0]],
+        )
+
+    def read_queue(self, limit: int, start: int = 0) -> Read[list[work.Job]]:
+        return Read(
+            [("LRANGE", self.keys.queue, start, start + limit - 1)],
+            lambda replies: [work.decode_job(item) for item in replies[0]],
+        )
+
+    def write(self, *commands: Command) -> None:
+        """Add commands to the commit. Each has one key, as its first argument."""
+        self._commands += commands
+
+    def relate(self, member: bytes) -> None:
+        self.write(("ZADD", self.keys.relations, 0, member))
+
+    def unrelate(self, member: bytes) -> None:
+        self.write(("ZREM", self.keys.relations, member))
+
+    def finish_arrivals(self, count: int) -> None:
+        self.write(("LTRIM", self.keys.inbox, count, -1))
+
+    def enqueue(self, job: work.Job) -> None:
+        self._jobs.append(work.encode(job))
+
+    def finish_jobs(self, count: int, unfinished: work.Job | None = None) -> None:
+        """Drop the first jobs, and record how far the next one got."""
+        self.write(("LTRIM", self.keys.queue, count, -1))
+        if unfinished:
+            self.write(("LSET", self.keys.queue, 0, work.encode(unfinished)))
+
+    def reply(
+        self, to: str | None, reply: wire.Stored | wire.Forgotten | wire.Done | wire.Error
+    ) -> None:
+        if to is not None:
+            self.outgoing.replies.append((to, reply.id, msgspec.json.encode(reply)))
+
+    def announce(self, kind: wire.ChangeKind, note: int | None, turn: TurnRecord | None) -> None:
+        """Add an entry to the space's `changes` stream."""
+        if self.is_rebuilding:
+            return
+        self.has_announced = True
+        self.state.last_change += 1
+        fields = (
+            *("kind", kind, "note", "" if note is None else note_id(note)),
+            *("turn", turn.id if turn else "", "agent", (turn and turn.agent) or ""),
+            *("seq", self.state.last_change),
+        )
+        self.write(("XADD", self.keys.changes, "MAXLEN", "~", CHANGES_KEPT, "*", *fields))
+
+    async def commit(self, *, even_when_full: bool = False) -> "Draft":
+        """Write everything or nothing, and return a draft for the next step. Raises `Stale`."""
+        version = secrets.token_hex(8)
+        commands = self._writes(version)
+        keys = dict.fromkeys([*looked_at(self.keys), *(command[1] for command in commands)])
+        is_empty = not (self.state.turns or self.state.dead)
+        arguments = [self.version, version, msgspec.json.encode(self.state), int(is_empty)]
+        for command in commands:
+            arguments += len(command), *command
+        script = _COMMIT_EVEN_WHEN_FULL if even_when_full else _COMMIT
+        [seen] = await self.store.redis.batch([script(list(keys), arguments)], replicated=True)
+        if seen is None:
+            raise Stale
+        return Draft(self.store, self.name, self.keys, seen)
+
+    def _writes(self, version: str) -> list[Command]:
+        parts = [part for part in vars(self).values() if isinstance(part, Table | postings.Edits)]
+        commands = [command for part in parts for command in part.writes()]
+        commands += self._commands
+        commands += in_parts("RPUSH", self.keys.queue, self._jobs)
+        if self.has_announced:
+            commands.append(("EXPIRE", self.keys.changes, CHANGES_TTL))
+        if self.outgoing != work.Outgoing():
+            outgoing = msgspec.msgpack.encode(self.outgoing)
+            commands.append(("HSET", self.keys.outbox, version, outgoing))
+        return commands

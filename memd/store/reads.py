@@ -1,0 +1,99 @@
+"""Reads that can share a round trip, and hashes of records that remember what they read."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from memd.connection import Command
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Read(Generic[V]):
+    """Commands, and how to make sense of their replies. `Space.fetch` fills in `value`."""
+
+    value: V
+
+    def __init__(self, commands: Sequence[Command], parse: Callable[[list[Any]], V]) -> None:
+        self.commands = commands
+        self.parse = parse
+
+
+class Table(Generic[K, V]):
+    """A Redis hash of records. Load some with `load`, then use it like a dict.
+
+    It compares each record with what was read, so a change made in place is never missed.
+    """
+
+    def __init__(
+        self,
+        key: str,
+        field: Callable[[K], bytes],
+        decode: Callable[[bytes], V],
+        encode: Callable[[V], bytes] = msgspec.msgpack.encode,
+    ) -> None:
+        self.key = key
+        self._field = field
+        self._decode = decode
+        self._encode = encode
+        self._stored: dict[K, bytes | None] = {}
+        self._records: dict[K, V] = {}
+
+    def load(self, keys: Iterable[K]) -> Read[None]:
+        wanted = [key for key in dict.fromkeys(keys) if key not in self._stored]
+
+        def keep(replies: list[Any]) -> None:
+            for key, raw in zip(wanted, replies[0] if replies else (), strict=True):
+                if self._stored.setdefault(key, raw) is raw and raw is not None:
+                    self._records[key] = self._decode(raw)
+
+        return Read([("HMGET", self.key, *map(self._field, wanted))] if wanted else [], keep)
+
+    def get(self, key: K) -> V | None:
+        """None if Redis does not have it. It is a bug to ask for what was not loaded."""
+        self._stored[key]
+        return self._records.get(key)
+
+    def found(self, keys: Iterable[K]) -> list[V]:
+        return [record for key in keys if (record := self.get(key)) is not None]
+
+    def __getitem__(self, key: K) -> V:
+        return self._records[key]
+
+    def __setitem__(self, key: K, record: V) -> None:
+        self._stored.setdefault(key, b"")
+        self._records[key] = record
+
+    def __delitem__(self, key: K) -> None:
+        self._stored.setdefault(key, b"")
+        self._records.pop(key, None)
+
+    def writes(self) -> Iterator[Command]:
+        changed: list[bytes] = []
+        removed: list[bytes] = []
+        for key, stored in self._stored.items():
+            if key in self._records:
+                if (raw := self._encode(self._records[key])) != stored:
+                    changed += self._field(key), raw
+            elif stored is not None:
+                removed.append(self._field(key))
+        yield from in_parts("HSET", self.key, changed)
+        yield from in_parts("HDEL", self.key, removed)
+
+
+def in_parts(command: str, key: str, arguments: Sequence[Any]) -> Iterator[Command]:
+    """Lua can pass on about 8,000 arguments at once."""
+    for start in range(0, len(arguments), 2000):
+        yield command, key, *arguments[start : start + 2000]
+
+
+@cache
+def decoder(kind: type[V]) -> Callable[[bytes], V]:
+    return msgspec.msgpack.Decoder(kind).decode
+
+
+def number_field(number: int) -> bytes:
+    return number.to_bytes(8)

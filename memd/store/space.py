@@ -1,0 +1,241 @@
+"""One space, as a request or a step reads it.
+
+A space is a fixed set of keys, whatever it holds:
+
+    state        hash        `State`, its version, and the last entry delivered
+    inbox        list        events that wait to be applied, in entry order
+    queue        list        jobs that wait for the model
+    outbox       hash        replies that are committed but not yet sent
+    receipts     hash        digest of a forget's id -> how many turns it erased
+    turns, texts hashes      address -> `TurnRecord`, `Body`
+    names        hash        a turn's id or a key -> address
+    sessions     hash        name -> `Session`
+    speakers     sorted set  name, by number of turns
+    timeline     sorted set  turns by time. A window is the same, for one session
+    expiry       sorted set  turns and dead letters by deadline
+    feedback     hash        note -> ratings
+    dead         hash        entry -> `DeadLetter`, and the event's fields
+    facets       sorted set  see `postings`
+
+From those, the rest can be rebuilt:
+
+    notes        hash        note -> `NoteRecord`
+    occurrences  hash        address -> `Occurrence`
+    rows         hash        address -> `Row`
+    terms        sorted set  see `postings`
+    relations    sorted set  see `relations`
+    topics       hash        see `topics`
+
+A `Space` lives for one request or step. A worker keeps nothing of a space between them.
+"""
+
+import struct
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+import numpy as np
+
+from memd.connection import Connection, Script
+from memd.errors import Unavailable
+from memd.keys import Keys, SpaceKeys
+from memd.notes import SECOND
+from memd.store import postings
+from memd.store.reads import Read, Table, decoder, number_field
+from memd.store.records import (
+    FORMAT,
+    Body,
+    DeadLetter,
+    NoteRecord,
+    Occurrence,
+    Rating,
+    Session,
+    State,
+    TurnRecord,
+)
+from memd.store.relations import Place
+from memd.store.rows import Addresses, Rows, decode_rows
+from memd.store.vectors import Collection, Floats, Indexes, Nearest, VectorIndex
+from memd.store.work import entry_order
+
+T = TypeVar("T")
+
+SCRIPTS = Path(__file__).parent
+_OPEN = Script(SCRIPTS / "reading.lua", SCRIPTS / "look.lua", SCRIPTS / "open.lua")
+_TIMELINE_MEMBER = struct.Struct(">IQ")
+_states = msgspec.json.Decoder(State)
+
+
+class Store(NamedTuple):
+    redis: Connection
+    keys: Keys
+    indexes: Indexes
+
+    async def open(self, name: str) -> "Space":
+        keys = self.keys.space(name)
+        return Space(self, name, keys, await self.redis.call(*look(keys)))
+
+
+class Space:
+    def __init__(self, store: Store, name: str, keys: SpaceKeys, seen: Sequence[Any]) -> None:
+        self.store = store
+        self.name = name
+        self.keys = keys
+        version, state, seconds, micros, arrival, job, inbox, queue, expiry, outbox = seen
+        self.version: bytes = version or b""
+        self.state = _parse_state(name, state)
+        self.now = int(seconds) * SECOND + int(micros)
+        self.inbox_length: int = inbox
+        self.queue_length: int = queue
+        self.oldest_waiting = min((entry_order(e) for e in (arrival, job) if e), default=None)
+        self.next_expiry = int(float(expiry)) if expiry else None
+        self.has_outgoing = bool(outbox)
+
+        self.turns: Table[int, TurnRecord] = Table(keys.turns, number_field, decoder(TurnRecord))
+        self.bodies = Table(keys.texts, number_field, decoder(Body))
+        self.notes = Table(keys.notes, number_field, decoder(NoteRecord))
+        self.occurrences = Table(keys.occurrences, number_field, decoder(Occurrence))
+        self.feedback = Table(keys.feedback, number_field, decoder(list[Rating]))
+        self.ids: Table[str, int] = Table(keys.names, lambda id: b"t" + id.encode(), decoder(int))
+        self.current: Table[str, int] = Table(
+            keys.names, lambda key: b"k" + key.encode(), decoder(int)
+        )
+        self.sessions = Table(keys.sessions, str.encode, decoder(Session))
+        self.dead = Table(keys.dead, str.encode, decoder(DeadLetter))
+        self.dead_events: Table[str, list[bytes]] = Table(
+            keys.dead, lambda entry: b"event " + entry.encode(), decoder(list[bytes])
+        )
+
+    @cached_property
+    def index(self) -> VectorIndex:
+        """The back end that holds this space's vectors."""
+        name = self.state.index or self.store.indexes.chosen
+        if name not in self.store.indexes.available:
+            raise Unavailable(f"space {self.name!r} uses the index {name}, which this Redis lacks")
+        return self.store.indexes.available[name]
+
+    def disagreement(self, embedder: str) -> str | None:
+        """Why a worker with that embedder and this store's index may not use the vectors."""
+        for verb, recorded, own in (
+            ("embedded", self.state.embedder, embedder),
+            ("indexed", self.state.index, self.store.indexes.chosen),
+        ):
+            if recorded not in (None, own):
+                return (
+                    f"space {self.name!r} was {verb} with {recorded}, this worker uses {own}; "
+                    f"run memd reindex --space {self.name!r}"
+                )
+        return None
+
+    async def fetch(self, *reads: Read[Any]) -> None:
+        """Do the reads in one round trip."""
+        commands = [command for read in reads for command in read.commands]
+        replies = await self.store.redis.batch(commands) if commands else []
+        start = 0
+        for read in reads:
+            read.value = read.parse(replies[start : (start := start + len(read.commands))])
+
+    async def get(self, read: Read[T]) -> T:
+        await self.fetch(read)
+        return read.value
+
+    async def nearest(self, collection: Collection, vectors: Floats, k: int) -> list[Nearest]:
+        return await self.index.search(self.keys, collection, vectors, k)
+
+    def read_rows(self, addresses: Addresses | Sequence[int]) -> Read[Rows]:
+        """The rows that exist at these addresses, in the same order."""
+        fields = np.asarray(addresses, ">u8").view("V8").tolist()
+        state = self.state
+        return Read(
+            [("HMGET", self.keys.rows, *fields)] if fields else [],
+            lambda replies: decode_rows(
+                replies[0] if replies else (), state.dimensions, state.generation
+            ),
+        )
+
+    def read_terms(
+        self, terms: Sequence[str], limit: int | None, *, past: bool = False
+    ) -> Read[list[postings.Postings]]:
+        digests = [postings.term_key(term, past=past) for term in terms]
+        return postings.read_lists(self.keys.terms, postings.TERM, digests, limit)
+
+    def read_facets(
+        self, facets: Sequence[int], limit: int | None = None
+    ) -> Read[list[postings.Postings]]:
+        return postings.read_lists(self.keys.facets, postings.FACET, facets, limit)
+
+    def read_speakers(self) -> Read[list[str]]:
+        """Those who speak most."""
+        return Read(
+            [("ZRANGE", self.keys.speakers, 0, 255, "REV")],
+            lambda replies: [name.decode() for name in replies[0]],
+        )
+
+    def read_window(self, session: str) -> Read[list[int]]:
+        """The addresses of a window's turns, oldest first."""
+        return Read(
+            [("ZRANGE", self.keys.window(session), 0, -1)],
+            lambda replies: [_TIMELINE_MEMBER.unpack(member)[1] for member in replies[0]],
+        )
+
+    def read_timeline(self, since: int | None, until: int | None, limit: int) -> Read[list[Place]]:
+        """The latest turns between two times, both included, latest first."""
+        low, high = _bounds(since, until)
+        page = ("BYSCORE", "REV", "LIMIT", 0, limit, "WITHSCORES")
+        return Read([("ZRANGE", self.keys.timeline, high, low, *page)], _places)
+
+    def count_timeline(self, since: int | None, until: int | None) -> Read[int]:
+        return Read([("ZCOUNT", self.keys.timeline, *_bounds(since, until))], lambda r: r[0])
+
+    async def walk_timeline(
+        self, start: tuple[int, int] | None, limit: int, *, backwards: bool
+    ) -> list[Place]:
+        """The turns that follow a time and serial, in either direction. That turn may be gone."""
+        keys, bounds = [self.keys.timeline], start or ("", "")
+        return _places(
+            [await self.store.redis.call(*_WALK(keys, [int(backwards), limit, *bounds]))]
+        )
+
+
+_WALK = Script(SCRIPTS / "walk.lua")
+
+
+def look(keys: SpaceKeys) -> tuple[Any, ...]:
+    """The command whose reply makes a `Space`."""
+    return _OPEN(looked_at(keys))
+
+
+def looked_at(keys: SpaceKeys) -> list[str]:
+    return [keys.state, keys.inbox, keys.queue, keys.expiry, keys.outbox]
+
+
+def timeline_member(turn: TurnRecord) -> bytes:
+    """Its serial comes first, so turns of one instant sort in entry order."""
+    return _TIMELINE_MEMBER.pack(turn.serial, turn.address)
+
+
+def _places(replies: list[Any]) -> list[Place]:
+    return [
+        Place(int(float(at)), *_TIMELINE_MEMBER.unpack(member))
+        for member, at in zip(replies[0][::2], replies[0][1::2], strict=True)
+    ]
+
+
+def _bounds(since: int | None, until: int | None) -> tuple[int | str, int | str]:
+    return "-inf" if since is None else since, "+inf" if until is None else until
+
+
+class _Stamp(msgspec.Struct):
+    format: int
+
+
+def _parse_state(name: str, raw: bytes | None) -> State:
+    if raw is None:
+        return State()
+    if (found := msgspec.json.decode(raw, type=_Stamp).format) != FORMAT:
+        raise Unavailable(
+            f"space {name!r} is stored in format {found}, this memd reads {FORMAT}; upgrade memd"
+        )
+    return _states.decode(raw)

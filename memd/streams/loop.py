@@ -1,0 +1,101 @@
+"""Running a consumer until the worker stops. This is the one place that catches everything."""
+
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+import anyio
+import structlog
+
+from memd.errors import Unavailable
+
+log = structlog.get_logger()
+
+_LONGEST_PAUSE = 1.0
+# Trouble counts as over once it has not been met for this long.
+_CALM = 5.0
+
+
+class Loops:
+    """A worker's loops: whether they should stop, whether they move, and what ails them."""
+
+    def __init__(self) -> None:
+        self.stopping = anyio.Event()
+        self._busy_since: dict[object, tuple[str, float]] = {}
+        self._waits: set[anyio.CancelScope] = set()
+        self._troubles: dict[str, float] = {}
+
+    def stop(self) -> None:
+        """Let each loop finish the step that it is in, and take no other."""
+        self.stopping.set()
+        for wait in self._waits:
+            wait.cancel()
+
+    @contextmanager
+    def idle(self) -> Iterator[None]:
+        """A wait that holds no work, and so ends at once when the worker stops."""
+        with anyio.CancelScope() as scope:
+            if self.stopping.is_set():
+                scope.cancel()
+            self._waits.add(scope)
+            try:
+                yield
+            finally:
+                self._waits.remove(scope)
+
+    async def pause(self, seconds: float) -> None:
+        with self.idle():
+            await anyio.sleep(seconds)
+
+    def stuck(self, seconds: float) -> list[str]:
+        """The loops that have been in one step for longer than that."""
+        limit = time.monotonic() - seconds
+        return sorted({name for name, since in self._busy_since.values() if since < limit})
+
+    async def run(self, name: str, step: Callable[[], Awaitable[object]]) -> None:
+        pause = 0.0
+        while not self.stopping.is_set():
+            if await self.attempt(name, step):
+                pause = 0.0
+            else:
+                pause = min(max(2 * pause, 0.05), _LONGEST_PAUSE)
+                await self.pause(pause)
+
+    async def attempt(self, name: str, step: Callable[[], Awaitable[object]]) -> bool:
+        """Run one step, and say whether it worked."""
+        token = object()
+        self._busy_since[token] = name, time.monotonic()
+        try:
+            await step()
+        except Exception as error:  # noqa: BLE001
+            self.report(name, error)
+            return False
+        finally:
+            del self._busy_since[token]
+        self._note_calm()
+        return True
+
+    def report(self, name: str, error: BaseException) -> None:
+        """Log a trouble once, however many loops meet it and however often."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        is_outage = isinstance(error, Unavailable)
+        kind = type(error).__name__ if is_outage else f"{type(error).__name__} in {name}"
+        if kind not in self._troubles:
+            if is_outage:
+                log.warning("work is deferred", reason=str(error))
+            else:
+                # An exception's own message may quote a turn.
+                log.error("unexpected error", error=kind, trace=where(error))
+        self._troubles[kind] = time.monotonic()
+
+    def _note_calm(self) -> None:
+        if self._troubles and max(self._troubles.values()) < time.monotonic() - _CALM:
+            self._troubles.clear()
+            log.info("working again")
+
+
+def where(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    return " > ".join(f"{frame.name}:{frame.lineno}" for frame in frames)

@@ -1,0 +1,122 @@
+"""Fair turns at spaces: a worker leases a due space, does a bounded step, and puts it last.
+
+Leases only spare workers from doing the same step twice. What keeps a space consistent is the
+version check in its commit.
+"""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NamedTuple
+
+import anyio
+from anyio.abc import TaskGroup
+
+from memd.connection import Connection
+from memd.keys import Keys
+from memd.streams.loop import Loops
+from memd.streams.scripts import script
+
+_CLAIM, _RENEW, _RELEASE = script("claim"), script("renew"), script("release")
+_RETRY_SECONDS = 1.0
+_LONGEST_WAIT_MS = 2000
+
+
+class Outcome(NamedTuple):
+    """What a step leaves behind."""
+
+    due_in: float | None
+    """Seconds until the space needs another step, or None if only an event can cause one."""
+    waiting_since_ms: int | str = ""
+    """When its oldest unfinished event was published, `idle` if there is none, or unknown."""
+    is_empty: bool = False
+    has_changes: bool = False
+
+
+Step = Callable[[str, bool], Awaitable[Outcome]]
+"""Takes a space's name, and whether the worker that last held it went silent."""
+
+
+class Schedule:
+    def __init__(
+        self, name: str, redis: Connection, keys: Keys, loops: Loops, worker: str, lease: float
+    ) -> None:
+        self._name = name
+        self._redis = redis
+        self._keys = keys
+        self._due, self._leases, self._holders, self._wake = keys.schedule(name)
+        self._loops = loops
+        self._worker = worker
+        self._lease_ms = int(lease * 1000)
+        self._held: set[str] = set()
+
+    async def serve(self, step: Step, lanes: int) -> None:
+        """Take steps in up to `lanes` spaces at once, until the worker stops and they are done."""
+        free = anyio.Semaphore(lanes, fast_acquire=True)
+        async with anyio.create_task_group() as renewal:
+            renewal.start_soon(self._keep_leases)
+            async with anyio.create_task_group() as steps:
+                await self._loops.run(self._name, partial(self._start_next, step, free, steps))
+            renewal.cancel_scope.cancel()
+
+    async def _start_next(self, step: Step, free: anyio.Semaphore, steps: TaskGroup) -> None:
+        # Only this loop takes lanes, so one that is free now is still free after the claim.
+        with self._loops.idle():
+            async with free:
+                pass
+        if self._loops.stopping.is_set():
+            return
+        keys = [self._due, self._leases, self._holders]
+        claimed = await self._redis.call(*_CLAIM(keys, [self._worker, self._lease_ms]))
+        if isinstance(claimed, int):
+            with self._loops.idle():
+                await self._redis.call("BLPOP", self._wake, min(claimed, _LONGEST_WAIT_MS) / 1000)
+        elif (space := claimed[0].decode()) not in self._held:
+            self._held.add(space)
+            free.acquire_nowait()
+            was_abandoned = claimed[1] not in (None, self._worker.encode())
+            steps.start_soon(self._hold, step, space, was_abandoned, free)
+
+    async def _hold(
+        self, step: Step, space: str, was_abandoned: bool, free: anyio.Semaphore
+    ) -> None:
+        outcome = Outcome(_RETRY_SECONDS, has_changes=True)
+
+        async def take_step() -> None:
+            nonlocal outcome
+            outcome = await step(space, was_abandoned)
+
+        try:
+            await self._loops.attempt(self._name, take_step)
+        except anyio.get_cancelled_exc_class():
+            outcome = Outcome(0, has_changes=True)
+            raise
+        finally:
+            self._held.remove(space)
+            with anyio.move_on_after(2, shield=True):
+                await self._loops.attempt(self._name, partial(self._release, space, outcome))
+            free.release()
+
+    async def _release(self, space: str, outcome: Outcome) -> None:
+        keys = self._keys
+        await self._redis.call(
+            *_RELEASE(
+                [*keys.schedule(self._name), keys.spaces, keys.waiting, keys.changed],
+                [
+                    self._worker,
+                    space,
+                    "" if outcome.due_in is None else max(round(outcome.due_in * 1000), 0),
+                    outcome.waiting_since_ms,
+                    "1" if outcome.is_empty else "",
+                    "1" if outcome.has_changes else "",
+                ],
+            )
+        )
+
+    async def _keep_leases(self) -> None:
+        while True:
+            await anyio.sleep(self._lease_ms / 3000)
+            if self._held:
+                renew = _RENEW(
+                    [self._leases, self._holders], [self._worker, self._lease_ms, *self._held]
+                )
+                await self._loops.attempt(self._name, partial(self._redis.call, *renew))

@@ -1,0 +1,20 @@
+"""Forgetting turns and dead letters whose `ttl` has run out."""
+
+from memd.ingest.erase import STEP_OCCURRENCES, erase
+from memd.store import dead, work
+from memd.store.draft import Draft
+
+
+def is_due(draft: Draft) -> bool:
+    return draft.next_expiry is not None and draft.next_expiry <= draft.now
+
+
+async def expire(draft: Draft) -> None:
+    due: list[bytes] = await draft.store.redis.call(
+        "ZRANGE", draft.keys.expiry, "-inf", draft.now, "BYSCORE", "LIMIT", 0, STEP_OCCURRENCES
+    )
+    letters = [member for member in due if member.startswith(dead.EXPIRY_MARK)]
+    addresses = [int.from_bytes(member) for member in due if member not in letters]
+    await dead.drop(draft, [member.removeprefix(dead.EXPIRY_MARK).decode() for member in letters])
+    await draft.fetch(draft.turns.load(addresses))
+    await erase(draft, work.UPKEEP, draft.turns.found(addresses))

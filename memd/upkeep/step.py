@@ -1,0 +1,121 @@
+"""One leased step in a space: a bounded share of each kind of work that it has waiting."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from memd.config import Settings
+from memd.errors import Unavailable
+from memd.inference.models import Models
+from memd.ingest.apply import apply
+from memd.ingest.poison import suspect_queue, work_through_queue
+from memd.notes import SECOND
+from memd.store import work
+from memd.store.draft import Draft, Stale
+from memd.store.space import Store
+from memd.streams import outgoing
+from memd.streams.loop import Loops
+from memd.streams.schedule import Outcome
+from memd.upkeep import expiry
+from memd.upkeep.reindex import reindex
+from memd.upkeep.topics import tidy
+
+_RETRY_SECONDS = 1.0
+
+
+@dataclass
+class Stepper:
+    store: Store
+    settings: Settings
+    models: Models
+    loops: Loops
+
+    async def step(self, space: str, was_abandoned: bool) -> Outcome:
+        draft = await Draft.open(self.store, space)
+        changes_before = -1 if was_abandoned else draft.state.last_change
+        is_deferred = False
+        try:
+            draft = await self._keep_order(draft, was_abandoned)
+            try:
+                draft = await self._use_model(draft)
+            except Unavailable as outage:
+                self.loops.report("work", outage)
+                draft, is_deferred = await Draft.open(self.store, space), True
+        except Stale:
+            return Outcome(0, has_changes=True)
+        return Outcome(
+            due_in=_due_in(draft, is_deferred),
+            waiting_since_ms=_waiting_since(draft),
+            is_empty=not (draft.state.turns or draft.state.dead or draft.oldest_waiting),
+            has_changes=draft.state.last_change != changes_before,
+        )
+
+    async def _keep_order(self, draft: Draft, was_abandoned: bool) -> Draft:
+        """Events and deadlines. They only move or free memory, so a full Redis allows them."""
+        if was_abandoned or draft.has_outgoing:
+            if was_abandoned:
+                suspect_queue(draft)
+            draft = await commit(draft, even_when_full=True)
+        if expiry.is_due(draft):
+            await expiry.expire(draft)
+            draft = await commit(draft, even_when_full=True)
+        if draft.inbox_length and not expiry.is_due(draft):
+            await apply(draft, self.settings, self.models.embedder)
+            draft = await commit(draft, even_when_full=True)
+        return draft
+
+    async def _use_model(self, draft: Draft) -> Draft:
+        if draft.state.forgetting or not _needs_model(draft):
+            return draft
+        if disagreement := draft.disagreement(self.models.embedder.name):
+            raise Unavailable(disagreement)
+        if draft.queue_length:
+            draft = await commit(await work_through_queue(draft, self.models))
+        if draft.state.reindexing and not draft.queue_length:
+            await reindex(draft, self.models)
+            draft = await commit(draft)
+        if draft.state.untidy:
+            await tidy(draft, self.models)
+            draft = await commit(draft)
+        return draft
+
+
+async def commit(draft: Draft, *, even_when_full: bool = False) -> Draft:
+    """Commit, then send what that or any earlier commit left in the outbox."""
+    draft = await draft.commit(even_when_full=even_when_full)
+    if not draft.has_outgoing:
+        return draft
+    redis, keys = draft.store.redis, draft.store.keys
+    found = await redis.call("HGETALL", draft.keys.outbox)
+    for raw in found[1::2]:
+        pending = msgspec.msgpack.decode(raw, type=work.Outgoing)
+        if pending.unburied:
+            await outgoing.unbury(redis, keys, draft.name, set(pending.unburied))
+        await redis.batch(
+            [
+                *(outgoing.burial(keys, notice) for notice in pending.buried),
+                *([outgoing.even_when_full("SET", keys.scrub, 1)] if pending.scrub else []),
+                *outgoing.replies(keys, pending.replies),
+            ]
+        )
+    if found:
+        await redis.call("HDEL", draft.keys.outbox, *found[::2])
+    draft.has_outgoing = False
+    return draft
+
+
+def _needs_model(draft: Draft) -> bool:
+    return bool(draft.queue_length or draft.state.reindexing or draft.state.untidy)
+
+
+def _due_in(draft: Draft, is_deferred: bool) -> float | None:
+    if draft.inbox_length or (_needs_model(draft) and not is_deferred):
+        return 0
+    waits = [_RETRY_SECONDS] if is_deferred else []
+    if draft.next_expiry is not None:
+        waits.append((draft.next_expiry - draft.now) / SECOND)
+    return min(waits, default=None)
+
+
+def _waiting_since(draft: Draft) -> int | str:
+    return "idle" if draft.oldest_waiting is None else draft.oldest_waiting[0] or ""
