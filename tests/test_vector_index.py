@@ -42,7 +42,7 @@ class Bench:
     async def clear(self, space):
         is_last = False
         while not is_last:
-            commands, is_last = await self.index.clear(self.keys.space(space), WIDTH)
+            commands, is_last = await self.index.clear(self.keys.space(space))
             await self.redis.batch(commands)
 
     async def search(self, space, vector, k=10, collection="notes"):

@@ -49,6 +49,6 @@ async def start_reindex(draft: Draft, entry: str, event: wire.Reindex, embedder:
 async def _clear_vectors(draft: Draft) -> bool:
     if draft.state.index not in draft.store.indexes.available:
         return True
-    commands, is_last = await draft.index.clear(draft.keys, draft.state.dimensions)
+    commands, is_last = await draft.index.clear(draft.keys)
     draft.write(*commands)
     return is_last

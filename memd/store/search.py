@@ -48,7 +48,7 @@ class QueryEngine:
     def remove(self, keys: SpaceKeys, collection: Collection, id: int) -> Sequence[Command]:
         return _removal(keys, f"{collection}:{id}")
 
-    async def clear(self, keys: SpaceKeys, dimensions: int) -> tuple[Sequence[Command], bool]:
+    async def clear(self, keys: SpaceKeys) -> tuple[Sequence[Command], bool]:
         elements = await self._redis.call("SRANDMEMBER", keys.vector_names(), _CLEARED_AT_ONCE)
         commands = [command for each in elements for command in _removal(keys, each.decode())]
         return commands, len(elements) < _CLEARED_AT_ONCE

@@ -40,7 +40,7 @@ class VectorIndex(Protocol):
     def remove(self, keys: SpaceKeys, collection: Collection, id: int) -> Sequence[Command]:
         """Remove an element, if it is there."""
 
-    async def clear(self, keys: SpaceKeys, dimensions: int) -> tuple[Sequence[Command], bool]:
+    async def clear(self, keys: SpaceKeys) -> tuple[Sequence[Command], bool]:
         """One bounded step of removing all of a space's vectors, and whether it is the last."""
 
     async def search(
@@ -68,7 +68,7 @@ class VectorSets:
     def remove(self, keys: SpaceKeys, collection: Collection, id: int) -> Sequence[Command]:
         return [("VREM", keys.vectors(collection), id)]
 
-    async def clear(self, keys: SpaceKeys, dimensions: int) -> tuple[Sequence[Command], bool]:
+    async def clear(self, keys: SpaceKeys) -> tuple[Sequence[Command], bool]:
         return [("UNLINK", keys.vectors(collection)) for collection in get_args(Collection)], True
 
     async def search(
