@@ -73,6 +73,9 @@ class Answerer:
                 space.oldest_waiting is not None and space.oldest_waiting <= entry_order(after)
                 for space in spaces
             )
+            if isinstance(request, wire.GetTree):
+                # Upkeep follows the last event at once, and may have labels to renew.
+                is_pending |= spaces[0].state.untidy and spaces[0].oldest_waiting is None
             waited = anyio.current_time() - started
             if not is_pending or waited >= request.wait_ms / 1000:
                 return spaces, is_pending

@@ -57,6 +57,7 @@ from memd.store.records import (
 )
 from memd.store.relations import Place
 from memd.store.rows import Addresses, Rows, decode_rows
+from memd.store.topics import Backlog, Caption, Profile, Topic, topic_field
 from memd.store.vectors import Collection, Floats, Indexes, Nearest, VectorIndex
 from memd.store.work import entry_order
 
@@ -107,6 +108,10 @@ class Space:
         self.dead_events: Table[str, list[bytes]] = Table(
             keys.dead, lambda entry: b"event " + entry.encode(), decoder(list[bytes])
         )
+        self.topics = Table(keys.topics, topic_field(b"t"), decoder(Topic))
+        self.profiles = Table(keys.topics, topic_field(b"p"), decoder(Profile))
+        self.captions = Table(keys.topics, topic_field(b"c"), decoder(Caption))
+        self.backlog = Table(keys.topics, topic_field(b"b"), decoder(Backlog))
 
     @cached_property
     def index(self) -> VectorIndex:

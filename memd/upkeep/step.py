@@ -74,8 +74,7 @@ class Stepper:
         if draft.state.reindexing and not draft.queue_length:
             await reindex(draft, self.models)
             draft = await commit(draft)
-        if draft.state.untidy:
-            await tidy(draft, self.models)
+        if draft.state.untidy and await tidy(draft, self.models):
             draft = await commit(draft)
         return draft
 
