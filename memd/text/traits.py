@@ -13,36 +13,30 @@ class Trait(IntFlag):
 
     ASKS = auto()
     ONLY_ASKS = auto()
+    ENDS_ASKING = auto()
     FIRST_PERSON = auto()
-    SECOND_PERSON = auto()
     TIME = auto()
     DURATION = auto()
     NUMBER = auto()
     NAME = auto()
-    PAST = auto()
-    PLAN = auto()
     LIKING = auto()
-    REASON = auto()
-    NEWS = auto()
+    DEED = auto()
+    """The speaker tells of something that they did."""
+    ADDRESSES = auto()
+    """It speaks to someone, so a name in it may be only a greeting."""
     POINTS_BACK = auto()
-    QUOTE = auto()
 
 
 _WORDS = {
     Trait.FIRST_PERSON: "i me my mine myself we us our ours",
-    Trait.SECOND_PERSON: "you your yours yourself",
+    Trait.ADDRESSES: "you your yours yourself hey hi hello thanks bye congrats wow",
     Trait.TIME: """yesterday today tonight tomorrow ago last next recently weekend week month year
         monday tuesday wednesday thursday friday saturday sunday january february march april june
         july august september october november december summer winter autumn""",
     Trait.DURATION: "seconds minutes hour hours days weeks months years since",
     Trait.NUMBER: """two three four five six seven eight nine ten eleven twelve twenty thirty
         hundred thousand dozen twice second third""",
-    Trait.PAST: """was were had did went got took made saw met bought found gave came began won lost
-        left ran wrote built sent spent told chose broke brought""",
-    Trait.PLAN: "will plan plans planning gonna going hoping soon upcoming",
     Trait.LIKING: "love loves favorite favourite prefer prefers enjoy enjoys fan hate hates",
-    Trait.REASON: "because cause caused reason due why inspired",
-    Trait.NEWS: "just recently new started finally lately decided",
 }
 _BITS: dict[str, int] = {}
 for _trait, _words in _WORDS.items():
@@ -53,13 +47,17 @@ _WORD = re.compile(r"[a-z]+")
 _PATTERNS = {
     Trait.ASKS.value: re.compile(r"[?？؟](?!\w+=)"),
     Trait.ONLY_ASKS.value: re.compile(r"\A[^.!。！\n]*[?？؟]\s*\Z"),
+    Trait.ENDS_ASKING.value: re.compile(r"[?？؟]\s*\Z"),
     Trait.NUMBER.value: re.compile(r"\d"),
     Trait.NAME.value: re.compile(r"[a-z] [A-Z][A-Za-z]"),
-    Trait.PAST.value: re.compile(r"[a-z]{2}[a-df-z]ed\b"),
+    Trait.DEED.value: re.compile(
+        r"\b(?:I|[Ww]e)(?:['’]ve| have)?(?: just| recently| also| even| finally)? "
+        r"(?:[a-z]+[a-df-z]ed|went|got|had|took|made|saw|met|bought|found|won|lost|been|did)\b"
+    ),
+    Trait.ADDRESSES.value: re.compile(r", [A-Z][a-z]+[.!?]"),
     Trait.POINTS_BACK.value: re.compile(
         r"(?i)\A\W{0,3}(?:yes|yeah|yep|yup|no|nope|sure|it|that|they|he|she|those)\b"
     ),
-    Trait.QUOTE.value: re.compile(r'["“«「`]'),
 }
 
 
