@@ -1,10 +1,12 @@
 """Real Redis servers on loopback: a plain one, one with TLS, a cluster and a Sentinel set."""
 
 import functools
+import os
 import socket
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -15,6 +17,7 @@ import redis
 from memd.daemon.redis_install import find_redis
 
 SLOTS = 16384
+THIRDS = [range(shard * SLOTS // 3, (shard + 1) * SLOTS // 3) for shard in range(3)]
 
 
 @functools.cache
@@ -139,8 +142,10 @@ class Cluster:
 
 
 @contextmanager
-def redis_cluster(directory: Path, *config: str, replicas: int = 0) -> Iterator[Cluster]:
-    """Three primaries, each with `replicas` replicas."""
+def redis_cluster(
+    directory: Path, *config: str, replicas: int = 0, shards: Sequence[Iterable[int]] = THIRDS
+) -> Iterator[Cluster]:
+    """Three primaries, each with its slots from `shards` and with `replicas` replicas."""
     with ExitStack() as stack:
         servers, buses = [], []
         for _ in range(3 * (1 + replicas)):
@@ -150,8 +155,7 @@ def redis_cluster(directory: Path, *config: str, replicas: int = 0) -> Iterator[
         for shard, server in enumerate(servers):
             server.call("CLUSTER", "SET-CONFIG-EPOCH", shard + 1)
             if shard < 3:
-                slots = shard * SLOTS // 3, (shard + 1) * SLOTS // 3 - 1
-                server.call("CLUSTER", "ADDSLOTSRANGE", *slots)
+                server.call("CLUSTER", "ADDSLOTS", *shards[shard])
         for place, server in enumerate(servers):
             for other, bus in zip(servers[:place], buses, strict=False):
                 server.call("CLUSTER", "MEET", "127.0.0.1", other.port, bus)
@@ -193,6 +197,18 @@ def sentinel_set(directory: Path) -> Iterator[SentinelSet]:
                 )
             )
             yield SentinelSet(primary, replica, sentinel)
+
+
+@contextmanager
+def memd_worker(url: str, *flags: str) -> Iterator[subprocess.Popen]:
+    """`memd serve` on that Redis, in a process of its own."""
+    command = [Path(sys.executable).with_name("memd"), "serve", *flags]
+    environment = {name: value for name, value in os.environ.items() if "MEMD_" not in name}
+    with subprocess.Popen(command, env=environment | {"MEMD_REDIS_URL": url}, stdout=2) as worker:
+        try:
+            yield worker
+        finally:
+            worker.kill()
 
 
 def _online_replicas(server: Server) -> int:
