@@ -1,0 +1,353 @@
+"""Reads a whole space, and says where its keys disagree with one another.
+
+`link` is anything with `.redis` and `.keys`: `memory.transport`, or a worker's `store`.
+"""
+
+import base64
+import re
+import struct
+from collections import Counter, defaultdict
+from contextlib import suppress
+from urllib.parse import quote, unquote
+
+import anyio
+import msgspec
+
+from memd.notes import digest, note_number, turn_of
+from memd.store import postings, relations
+from memd.store.dead import EXPIRY_MARK
+from memd.store.records import (
+    Body,
+    DeadLetter,
+    NoteRecord,
+    Occurrence,
+    Session,
+    State,
+    TurnRecord,
+)
+from memd.store.relations import Place
+from memd.store.rows import decode_row
+from memd.store.space import timeline_member
+
+_DUMP = {
+    b"string": ("GET",),
+    b"hash": ("HGETALL",),
+    b"list": ("LRANGE", 0, -1),
+    b"set": ("SMEMBERS",),
+    b"zset": ("ZRANGE", 0, -1, "WITHSCORES"),
+    b"stream": ("XRANGE", "-", "+"),
+    b"vectorset": ("VRANDMEMBER", 100_000_000),
+}
+
+
+async def check(link, space, timeout=60):
+    """Wait until the space has no work left, then fail if anything in it is wrong."""
+    await at_rest(link, space, timeout)
+    found = await problems(link, space)
+    assert not found, "\n".join(found[:20])
+
+
+async def at_rest(link, space, timeout=60):
+    keys = link.keys.space(space)
+    with anyio.fail_after(timeout):
+        while True:
+            events = await link.redis.call("XLEN", link.keys.events)
+            waiting = await link.redis.call("EXISTS", keys.inbox, keys.queue, keys.outbox)
+            state = _state(await link.redis.call("HGET", keys.state, "state"))
+            if not (events or waiting or state.reindexing or state.untidy):
+                return
+            await anyio.sleep(0.02)
+
+
+async def problems(link, space):
+    """All that is wrong with a space at rest, one line each."""
+    keys = link.keys.space(space)
+    while True:
+        version = await link.redis.call("HGET", keys.state, "version")
+        stored = await dump(link, f"{link.keys.prefix}:*{{{quote(space, safe='')}}}:*")
+        lifetimes = await link.redis.batch([("PTTL", key) for key in stored])
+        notices = await link.redis.call("XRANGE", link.keys.dead, "-", "+")
+        if version == await link.redis.call("HGET", keys.state, "version"):
+            break
+    lasting = {key for key, left in zip(stored, lifetimes, strict=True) if left == -1}
+    return list(Snapshot(space, keys, stored, lasting, notices).problems())
+
+
+async def where_is(link, word, *, replies=False):
+    """The keys whose name or content holds a word, in any case. Sent replies count if asked."""
+    needle, prefix = word.casefold(), link.keys.prefix
+    return sorted(
+        key
+        for key, content in (await dump(link, f"{prefix}:*")).items()
+        if (replies or not key.startswith(link.keys.replies("")))
+        and any(needle in text.casefold() for text in (unquote(key), *_texts(content)))
+    )
+
+
+async def dump(link, pattern):
+    """Each matching key's whole content."""
+    shards = await link.redis.on_primaries("KEYS", pattern)
+    names = [name for shard in shards for name in shard]
+    kinds = await link.redis.batch([("TYPE", name) for name in names])
+    found = {name: _DUMP[kind] for name, kind in zip(names, kinds, strict=True) if kind != b"none"}
+    contents = await link.redis.batch([(c[0], name, *c[1:]) for name, c in found.items()])
+    return {name.decode(): content for name, content in zip(found, contents, strict=True)}
+
+
+def _texts(content):
+    if isinstance(content, list):
+        for part in content:
+            yield from _texts(part)
+    elif content:
+        yield content.decode(errors="replace")
+        # A rejected event waits in the inbox as JSON, where bytes are base64.
+        for quoted in re.findall(rb'"([A-Za-z0-9+/]+=*)"', content):
+            with suppress(ValueError):
+                yield base64.b64decode(quoted).decode(errors="replace")
+
+
+def _state(raw):
+    return msgspec.json.decode(raw, type=State) if raw else State()
+
+
+def _pairs(flat):
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+def _compare(what, stored, expected):
+    """Multisets, so that something stored twice shows too."""
+    stored, expected = (
+        Counter(side.items() if isinstance(side, dict) else side) for side in (stored, expected)
+    )
+    yield from (f"stale {what}: {item!r}" for item in stored - expected)
+    yield from (f"missing {what}: {item!r}" for item in expected - stored)
+
+
+class Snapshot:
+    """Each check works out what one key should hold from the others."""
+
+    def __init__(self, space, keys, stored, lasting, notices):
+        self.space, self.keys, self.stored, self.lasting = space, keys, stored, lasting
+        self.notices = [_pairs(fields) for _, fields in notices]
+        self.state = _state(self.hash(keys.state).get(b"state"))
+        self.turns = self.records(keys.turns, TurnRecord)
+        self.bodies = self.records(keys.texts, Body)
+        self.notes = self.records(keys.notes, NoteRecord)
+        self.occurrences = self.records(keys.occurrences, Occurrence)
+        self.rows = {int.from_bytes(a): decode_row(r) for a, r in self.hash(keys.rows).items()}
+        self.letters = [
+            msgspec.msgpack.decode(raw, type=DeadLetter)
+            for field, raw in self.hash(keys.dead).items()
+            if not field.startswith(b"event ")
+        ]
+        self.rows_of = defaultdict(list)
+        for row in self.rows.values():
+            self.rows_of[row.note].append(row)
+
+    def hash(self, key):
+        return _pairs(self.stored.get(key, []))
+
+    def scores(self, key):
+        return {member: float(score) for member, score in self.hash(key).items()}
+
+    def records(self, key, kind):
+        decode = msgspec.msgpack.Decoder(kind).decode
+        return {int.from_bytes(field): decode(raw) for field, raw in self.hash(key).items()}
+
+    def problems(self):
+        # The other checks follow these references, so they cannot run over broken ones.
+        if broken := list(self.references()):
+            yield from broken
+            return
+        for name in vars(Snapshot):
+            if name.startswith("check_"):
+                yield from getattr(self, name)()
+
+    def references(self):
+        yield from _compare("text", list(self.bodies), list(self.turns))
+        yield from _compare("occurrence", list(self.occurrences), list(self.rows))
+        yield from _compare("note", list(self.notes), list(self.rows_of))
+        yield from (f"row without a turn: {a}" for a in self.rows if turn_of(a) not in self.turns)
+        for note in self.notes.values():
+            if note.latest not in self.rows:
+                yield f"note {note.number} names a row that is gone"
+            for edge in note.edges:
+                if edge.note not in self.notes:
+                    yield f"dangling link: {note.number} to {edge.note}"
+
+    def check_counts(self):
+        counted = {
+            "turns": len(self.turns),
+            "notes": len(self.notes),
+            "occurrences": len(self.rows),
+            "length": sum(row.length for row in self.rows.values()),
+            "dead": len(self.letters),
+        }
+        for name, count in counted.items():
+            if getattr(self.state, name) != count:
+                yield f"wrong count of {name}: {getattr(self.state, name)}, not {count}"
+        speakers = Counter(turn.speaker.encode() for turn in self.turns.values() if turn.speaker)
+        yield from _compare("speaker", self.scores(self.keys.speakers), dict(speakers))
+        sessions = {
+            name.decode(): msgspec.msgpack.decode(raw, type=Session).turns
+            for name, raw in self.hash(self.keys.sessions).items()
+        }
+        in_use = Counter(turn.session for turn in self.turns.values())
+        yield from _compare("session", sessions, dict(in_use))
+
+    def check_names(self):
+        turns = sorted(self.turns.values(), key=lambda turn: turn.order)
+        current = {turn.key: turn.address for turn in turns if turn.key}
+        expected = [(b"t" + turn.id.encode(), turn.address) for turn in turns]
+        expected += [(b"k" + key.encode(), address) for key, address in current.items()]
+        names = {n: msgspec.msgpack.decode(a) for n, a in self.hash(self.keys.names).items()}
+        yield from _compare("name", names, expected)
+        for turn in turns:
+            if turn.outdated != bool(turn.key and current[turn.key] != turn.address):
+                yield f"turn {turn.id!r} is wrong about being outdated"
+
+    def check_times(self):
+        keys, turns = self.keys, self.turns.values()
+        timeline = {timeline_member(turn): float(turn.at) for turn in turns}
+        yield from _compare("timeline entry", self.scores(keys.timeline), timeline)
+        homes = {timeline_member(turn): keys.window(turn.session) for turn in turns}
+        for key in self.stored:
+            if key.startswith(keys.window("")):
+                yield from (f"stale entry in {key}" for m in self.hash(key) if homes.get(m) != key)
+        letters = {EXPIRY_MARK + letter.entry.encode() for letter in self.letters}
+        deadlines = {m: at for m, at in self.scores(keys.expiry).items() if m not in letters}
+        expected = {t.address.to_bytes(8): float(t.expires) for t in turns if t.expires}
+        yield from _compare("deadline", deadlines, expected)
+
+    def check_pieces(self):
+        expected = []
+        for turn in self.turns.values():
+            body = self.bodies[turn.address]
+            if turn.size != len(body.text) or digest(body.text) not in turn.digests:
+                yield f"turn {turn.id!r} does not match its text"
+            if turn.notes and not turn.failed and body.spans is None:
+                yield f"turn {turn.id!r} was never split"
+            for address, (low, high) in enumerate(body.spans or [], turn.address):
+                if (text := body.text[low:high]) and (not turn.failed or address in self.rows):
+                    number = note_number(self.space, turn.speaker, turn.key, text)
+                    expected.append((address, text, number))
+        pieces = [
+            (address, self.occurrences[address].text, row.note)
+            for address, row in self.rows.items()
+            if not row.generated
+        ]
+        yield from _compare("piece", pieces, expected)
+        for address, row in self.rows.items():
+            turn = self.turns[turn_of(address)]
+            if (row.address, row.at, row.serial) != (address, *turn.order):
+                yield f"row {address} does not match its turn"
+            if row.outdated != turn.outdated:
+                yield f"row {address} is on the wrong shelf"
+            if row.generation != self.state.generation and not turn.failed:
+                yield f"row {address} was passed over by a reindex"
+
+    def check_notes(self):
+        for number, note in self.notes.items():
+            rows = self.rows_of[number]
+            latest = max(rows, key=lambda row: row.order)
+            if note.count != len(rows):
+                yield f"wrong count in note {number}: {note.count}, not {len(rows)}"
+            if [row.address for row in rows if row.latest] != [latest.address] or (
+                note.latest != latest.address
+            ):
+                yield f"note {number} is wrong about its latest occurrence"
+            if latest.trace != note.trace or (not latest.echo and latest.repeats != len(rows)):
+                yield f"note {number} and its latest row disagree"
+            successors = [e.note for e in note.edges if e.kind == "replaces" and e.newer]
+            if note.superseded_by not in (successors or [None]):
+                yield f"note {number} is wrong about what supersedes it"
+            if bool(latest.superseded_at) != bool(successors):
+                yield f"the row of note {number} is wrong about being superseded"
+        rated = map(int.from_bytes, self.hash(self.keys.feedback))
+        yield from (f"feedback without a note: {n}" for n in rated if n not in self.notes)
+
+    def check_links(self):
+        ends = [(n.number, e.note, e.kind, e.newer) for n in self.notes.values() for e in n.edges]
+        far_ends = {(other, own, kind, not newer) for own, other, kind, newer in ends}
+        yield from _compare("link end", ends, far_ends)
+        for own, other, kind, newer in ends:
+            mine, theirs = (self.rows[self.notes[number].latest] for number in (own, other))
+            if kind in ("revises", "replaces") and newer != (theirs.order > mine.order):
+                yield f"the link from {own} to {other} points back in time"
+
+    def check_vectors(self):
+        stored = [name.decode() for name in self.stored.get(self.keys.vector_names(), [])]
+        hashes = [key.split("}:")[1] for key in self.stored if key.startswith(self.keys.vector(""))]
+        yield from _compare("vector hash", hashes, stored)
+        for name in "notes", "past":
+            stored += [f"{name}:{int(id)}" for id in self.stored.get(self.keys.vectors(name), [])]
+        expected = [
+            f"{'past' if row.outdated else 'notes'}:{row.address}"
+            for row in (self.rows[note.latest] for note in self.notes.values())
+            if row.is_readable and not row.echo and row.generation == self.state.generation
+        ]
+        yield from _compare("vector", [n for n in stored if not n.startswith("topics")], expected)
+
+    def check_postings(self):
+        terms, facets = Postings(), Postings()
+        for address, row in self.rows.items():
+            postings.edit_terms(terms, row, self.occurrences[address].terms, add=True)
+        for turn in self.turns.values():
+            postings.edit_facets(facets, turn, postings.facets_of(turn), add=True)
+        for key, expected, width in (
+            (self.keys.terms, terms, postings.TERM.itemsize),
+            (self.keys.facets, facets, postings.FACET.itemsize),
+        ):
+            stored = []
+            for block in self.hash(key):
+                term, first, last = struct.unpack_from(">QII", block)
+                for start in range(16, len(block), width):
+                    stored.append((term, posting := block[start : start + width]))
+                    turn = self.turns.get(turn_of(int.from_bytes(posting[:8], "little")))
+                    if turn and not first <= turn.serial <= last:
+                        yield f"a posting of turn {turn.id!r} is in the wrong block"
+            yield from _compare("posting", stored, expected)
+
+    def check_relations(self):
+        stored = {member for member in self.hash(self.keys.relations) if member[:1] in b"nkds"}
+        expected = []
+        for number, rows in self.rows_of.items():
+            places = [relations.repeats_of(number) + Place(*row.order).packed() for row in rows]
+            # A note that was never repeated needs none; one that was may be down to one again.
+            expected += places if len(rows) > 1 or places[0] in stored else []
+            if standing := self.notes[number].standing:
+                expected.append(relations.standing(standing, number))
+        for turn in self.turns.values():
+            if turn.key:
+                place = Place(*turn.order, turn.address)
+                expected.append(relations.versions_of(digest(turn.key)) + place.packed())
+        for letter in self.letters:
+            for field in "id", "session", "key":
+                if value := getattr(letter, field):
+                    expected.append(relations.dead_under(field, value) + letter.entry.encode())
+        yield from _compare("relation", stored, expected)
+
+    def check_dead_letters(self):
+        entries = [letter.entry.encode() for letter in self.letters]
+        events = [field[6:] for field in self.hash(self.keys.dead) if field.startswith(b"event ")]
+        yield from _compare("dead event", events, entries)
+        listed = [n[b"entry"] for n in self.notices if n.get(b"space") == self.space.encode()]
+        yield from _compare("dead notice", listed, entries)
+
+    def check_keys(self):
+        keys = self.keys
+        if self.state.forgetting:
+            yield "a forget was never finished"
+        for key in self.stored:
+            must_expire = key == keys.changes or key.startswith(keys.window(""))
+            if key in (keys.inbox, keys.queue, keys.outbox):
+                yield f"work is left in {key}"
+            elif key in self.lasting and (must_expire or not (self.turns or self.letters)):
+                yield f"leaked key: {key}"
+            elif key not in self.lasting and not must_expire and (self.turns or self.letters):
+                yield f"{key} would expire while the space is in use"
+
+
+class Postings(list):
+    def edit(self, add, term, serial, posting):
+        self.append((term, posting))
