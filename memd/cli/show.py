@@ -1,0 +1,139 @@
+"""Replies as lines for a person."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import msgspec
+
+from memd import wire
+from memd.cli.terminal import bold, colour, count, dim, line, paragraph
+
+_INDENT = "    "
+
+
+def reply(answer: wire.Reply) -> Iterator[str]:
+    match answer:
+        case wire.Recalled():
+            yield from _recalled(answer)
+        case wire.ListReply():
+            for item in answer.items:
+                yield from note(item) if isinstance(item, wire.Note) else turn(item)
+            if answer.next:
+                yield dim(f"More: --cursor={answer.next}")
+            elif not answer.items:
+                yield "Nothing found."
+        case wire.WindowReply():
+            for each in answer.turns:
+                yield from turn(each)
+            if not answer.turns:
+                yield "The window is empty."
+        case wire.NoteReply():
+            yield from _note_in_full(answer)
+        case wire.TreeReply():
+            yield from tree(answer.topics) if answer.topics else ["No topics."]
+        case wire.Stored():
+            verb = "Already had" if answer.duplicate else "Stored"
+            notes = f": {' '.join(answer.notes)}" if answer.notes else "."
+            yield f"{verb} turn {bold(answer.id)} with {count(len(answer.notes), 'note')}{notes}"
+        case wire.Forgotten():
+            yield f"Forgot what matched in {count(answer.turns, 'turn')}."
+        case wire.Done():
+            yield "Done."
+
+
+def note(item: wire.Note, *, scored: bool = False, with_space: bool = False) -> Iterator[str]:
+    marks = [
+        f"said {len(item.turns)} times" if len(item.turns) > 1 else "",
+        f"superseded by {item.superseded_by}" if item.superseded_by else "",
+        "generated" if item.generated else "",
+    ]
+    yield _spaced(
+        colour(f"{item.score:.2f}", "green") if scored else "",
+        _who_and_when(item),
+        dim(f"in {item.space}") if with_space else "",
+        dim(item.id),
+        *(colour(mark, "yellow") for mark in marks if mark),
+    )
+    yield paragraph(item.text, _INDENT)
+    if item.features:
+        yield _INDENT + dim("  ".join(f"{name} {x:.2f}" for name, x in item.features.items()))
+
+
+def turn(item: wire.StoredTurn) -> Iterator[str]:
+    yield _spaced(_who_and_when(item), dim(item.id), colour("pinned", "yellow") * item.pin)
+    yield paragraph(item.text, _INDENT)
+
+
+def tree(topics: Sequence[wire.Topic], stem: str | None = None) -> Iterator[str]:
+    for topic in topics:
+        is_last = topic is topics[-1]
+        branch, below = ("└─ ", "   ") if is_last else ("├─ ", "│  ")
+        title = bold(topic.label) if stem is None else stem + branch + line(topic.label)
+        yield _spaced(title, dim(count(topic.notes, "note")), dim(topic.id))
+        yield from tree(topic.topics, "" if stem is None else stem + below)
+
+
+def when(at: datetime) -> str:
+    return at.isoformat(" ", "minutes").removesuffix("+00:00")
+
+
+def _recalled(answer: wire.Recalled) -> Iterator[str]:
+    with_space = len({item.space for item in answer.notes}) > 1
+    for item in answer.notes:
+        yield from note(item, scored=True, with_space=with_space)
+    if not answer.notes:
+        yield "Nothing found."
+    if answer.window:
+        yield from ("", bold("Window"))
+        for each in answer.window:
+            yield from turn(each)
+    if explain := answer.explain:
+        scored = explain.vectors_scored
+        yield dim(f"Strategy: {explain.strategy}" + f", {scored} vectors scored" * bool(scored))
+        yield from (_INDENT + dim(" ".join(step)) for step in explain.path)
+
+
+def _note_in_full(answer: wire.NoteReply) -> Iterator[str]:
+    item = answer.note
+    yield from note(item)
+    yield ""
+    fields = {
+        "context": [item.context],
+        "session": [item.session],
+        "turns": [", ".join(item.turns)],
+        "key": [item.key],
+        "meta": [item.meta and msgspec.json.encode(item.meta).decode()],
+        "keywords": [", ".join(item.keywords)],
+        "tags": [", ".join(item.tags)],
+        "topic": [" > ".join(item.path)],
+        "links": [f"{link.note}  {link.kind}" for link in item.links],
+        "history": list(map(_change, answer.history)),
+    }
+    for name, values in fields.items():
+        for index, value in enumerate(filter(None, values)):
+            yield dim(("" if index else name).ljust(10)) + line(value)
+
+
+def _change(entry: wire.HistoryEntry) -> str:
+    return _spaced(
+        when(entry.at),
+        entry.change,
+        {True: "useful", False: "not useful", None: ""}[entry.useful],
+        f"turn {entry.turn}" if entry.turn else "",
+        f"note {entry.note}" if entry.note else "",
+        " ".join(f"+{tag}" for tag in entry.tags),
+        entry.context or "",
+        "(generated)" if entry.generated else "",
+    )
+
+
+def _who_and_when(item: wire.Note | wire.StoredTurn) -> str:
+    return _spaced(
+        dim(when(item.at)),
+        colour(item.speaker or item.key or item.role, "cyan"),
+        dim(f"via {item.agent}") if item.agent else "",
+    )
+
+
+def _spaced(*parts: str) -> str:
+    return "  ".join(filter(None, parts))

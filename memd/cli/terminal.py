@@ -1,0 +1,100 @@
+"""Writing to a terminal. Remembered text and names are never obeyed, as escapes or as markup."""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import msgspec
+import typer
+
+# Control characters but for tab and newline, what reverses the text's direction, and surrogates.
+_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def line(text: object) -> str:
+    """Anything as one harmless line."""
+    return _defused(str(text)).replace("\n", r"\n").replace("\t", " ")
+
+
+def bold(text: object) -> str:
+    return typer.style(line(text), bold=True)
+
+
+def dim(text: object) -> str:
+    return typer.style(line(text), dim=True)
+
+
+def colour(text: object, name: str) -> str:
+    return typer.style(line(text), fg=name)
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    """Text with its own line breaks, wrapped if a person is looking."""
+    lines = _defused(text.replace("\r\n", "\n")).split("\n")
+    if sys.stdout.isatty():
+        width = max(min(shutil.get_terminal_size().columns, 110) - len(indent), 20)
+        lines = [part for each in lines for part in textwrap.wrap(each, width) or [""]]
+    return "\n".join(indent + each for each in lines)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    """Columns, with whole numbers to the right."""
+    cells = [[f"{c:,}" if isinstance(c, int) else line(c) for c in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    sides = [">" if isinstance(cell, int) else "<" for cell in rows[0]]
+    head, *body = ("  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip() for row in cells)
+    return [dim(head), *body]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def say(*lines: str) -> None:
+    """Print lines made with the functions above. Styles are dropped unless it is a terminal."""
+    for each in lines:
+        typer.echo(each)
+
+
+def warn(message: str) -> None:
+    print(f"memd: {line(message)}", file=sys.stderr)
+
+
+def as_json(value: object) -> bytes:
+    """One line of JSON. It escapes what JSON allows but a terminal would obey."""
+    text = msgspec.json.encode(value).decode()
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode() + b"\n"
+
+
+def say_json(value: object) -> None:
+    typer.echo(as_json(value), nl=False)
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[int, int | None, str], None]]:
+    """A bar on stderr, if that is a terminal. Gives a function of (done, total, remark)."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("{task.fields[remark]}", markup=False),
+    )
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    with bars.Progress(
+        *columns, console=console, transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task(line(title), total=None, remark="")
+        yield lambda done, total, remark: bar.update(
+            task, completed=done, total=total, remark=remark
+        )
+
+
+def _defused(text: str) -> str:
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
