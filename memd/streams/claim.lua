@@ -1,6 +1,6 @@
 -- Leases one space: one whose lease ran out, else the one that has been due longest.
 -- Returns it with its former holder, or the milliseconds until one may be ready.
--- KEYS: due, leases, holders. ARGV: worker, lease in ms.
+-- KEYS: due, leases, holders. ARGV: the claim's name, lease in ms.
 local function lease(space)
   local former = redis.call('HGET', KEYS[3], space)
   redis.call('ZREM', KEYS[1], space)

@@ -2,7 +2,7 @@
 -- delays nobody. Events may have reached it since the worker last looked: then it is in `due`,
 -- and is neither idle nor empty, whatever the worker saw. So too if the lease had run out.
 -- KEYS: due, leases, holders, wake, spaces, waiting, changed.
--- ARGV: worker, space, ms until it is next due, time of its oldest waiting event, is empty,
+-- ARGV: claim, space, ms until it is next due, time of its oldest waiting event, is empty,
 -- has new changes. Each of the last four may be empty.
 local space = ARGV[2]
 local is_holder = redis.call('HGET', KEYS[3], space) == ARGV[1]

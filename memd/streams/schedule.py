@@ -6,6 +6,7 @@ version check in its commit.
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import anyio
@@ -47,7 +48,10 @@ class Schedule:
         self._loops = loops
         self._worker = worker
         self._lease_ms = int(lease * 1000)
-        self._held: set[str] = set()
+        # Each claim has its own name. A worker that was paused may claim a space again while its
+        # first step is still running, and that step must not end the second lease.
+        self._claims = (f"{worker}/{number}" for number in count())
+        self._held: dict[str, str] = {}
 
     async def serve(self, step: Step, lanes: int) -> None:
         """Take steps in up to `lanes` spaces at once, until the worker stops and they are done."""
@@ -66,19 +70,21 @@ class Schedule:
         if self._loops.stopping.is_set():
             return
         keys = [self._due, self._leases, self._holders]
-        claimed = await self._redis.call(*_CLAIM(keys, [self._worker, self._lease_ms]))
+        claim = next(self._claims)
+        claimed = await self._redis.call(*_CLAIM(keys, [claim, self._lease_ms]))
         if isinstance(claimed, int):
             with self._loops.idle():
                 await self._redis.call("BLPOP", self._wake, min(claimed, _LONGEST_WAIT_MS) / 1000)
-        elif (space := claimed[0].decode()) not in self._held:
-            self._held.add(space)
+        else:
+            self._held[claim], former = claimed[0].decode(), claimed[1]
             free.acquire_nowait()
-            was_abandoned = claimed[1] not in (None, self._worker.encode())
-            steps.start_soon(self._hold, step, space, was_abandoned, free)
+            was_abandoned = former is not None and not former.decode().startswith(self._worker)
+            steps.start_soon(self._hold, step, claim, was_abandoned, free)
 
     async def _hold(
-        self, step: Step, space: str, was_abandoned: bool, free: anyio.Semaphore
+        self, step: Step, claim: str, was_abandoned: bool, free: anyio.Semaphore
     ) -> None:
+        space = self._held[claim]
         outcome = Outcome(_RETRY_SECONDS, has_changes=True)
 
         async def take_step() -> None:
@@ -91,18 +97,18 @@ class Schedule:
             outcome = Outcome(0, has_changes=True)
             raise
         finally:
-            self._held.remove(space)
+            del self._held[claim]
             with anyio.move_on_after(2, shield=True):
-                await self._loops.attempt(self._name, partial(self._release, space, outcome))
+                await self._loops.attempt(self._name, partial(self._release, claim, space, outcome))
             free.release()
 
-    async def _release(self, space: str, outcome: Outcome) -> None:
+    async def _release(self, claim: str, space: str, outcome: Outcome) -> None:
         keys = self._keys
         await self._redis.call(
             *_RELEASE(
                 [*keys.schedule(self._name), keys.spaces, keys.waiting, keys.changed],
                 [
-                    self._worker,
+                    claim,
                     space,
                     "" if outcome.due_in is None else max(round(outcome.due_in * 1000), 0),
                     outcome.waiting_since_ms,
@@ -116,7 +122,6 @@ class Schedule:
         while True:
             await anyio.sleep(self._lease_ms / 3000)
             if self._held:
-                renew = _RENEW(
-                    [self._leases, self._holders], [self._worker, self._lease_ms, *self._held]
-                )
+                held = [word for pair in self._held.items() for word in pair]
+                renew = _RENEW([self._leases, self._holders], [self._lease_ms, *held])
                 await self._loops.attempt(self._name, partial(self._redis.call, *renew))
