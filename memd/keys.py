@@ -11,8 +11,10 @@ class Keys:
         self.events = f"{prefix}:events"
         self.requests = f"{prefix}:requests"
         self.dead = f"{prefix}:dead"
+        self.dead_index = f"{prefix}:dead:index:{{{self.dead}}}"
         self.spaceless_events = f"{prefix}:dead:events"
         self.workers = f"{prefix}:workers"
+        self.tokens = f"{prefix}:tokens"
         self.scrub = f"{prefix}:scrub"
         self.vectors = f"{prefix}:vector:"  # What the Query Engine indexes begins with this.
         # These share the events stream's slot, so that one script can schedule and delete.

@@ -9,6 +9,7 @@ from memd.keys import Keys
 from memd.streams.scripts import script
 
 _REPLY, _COMMAND = script("reply"), script("command")
+_BURY, _UNBURY = script("bury"), script("unbury")
 
 
 def even_when_full(command: str, key: str, *arguments: object) -> Command:
@@ -25,20 +26,32 @@ def replies(keys: Keys, messages: Iterable[tuple[str, str, bytes]]) -> list[Comm
 
 def burial(keys: Keys, notice: Mapping[str, str]) -> Command:
     """The command that lists a dead letter. The notice says why, and holds no text."""
-    return even_when_full("XADD", keys.dead, "*", *chain.from_iterable(notice.items()))
+    name = f"{notice['entry']} {notice.get('space', '')}"
+    return _BURY([keys.dead, keys.dead_index], [name, *chain.from_iterable(notice.items())])
 
 
 async def unbury(redis: Connection, keys: Keys, space: str, entries: Collection[str]) -> None:
-    """Unlist some of a space's dead letters, or all of them if `entries` holds `*`."""
-    start = b"-"
-    while page := await redis.call("XRANGE", keys.dead, start, "+", "COUNT", 1000):
-        notices = [(id, dict(zip(raw[::2], raw[1::2], strict=True))) for id, raw in page]
-        gone = [
-            id
-            for id, notice in notices
-            if notice.get(b"space") == space.encode()
-            and ("*" in entries or notice[b"entry"].decode() in entries)
+    """Unlist those of a space's dead letters that are gone. `*` stands for all its entries.
+
+    The space itself is asked, so a worker that wakes late cannot unlist a newer letter. Letters
+    that name no space are those of the space "".
+    """
+    letters = keys.space(space).dead if space else keys.spaceless_events
+    entries = await _listed(redis, keys, space) if "*" in entries else list(entries)
+    remain = await redis.batch([("HEXISTS", letters, entry) for entry in entries])
+    await redis.batch(
+        [
+            _UNBURY([keys.dead, keys.dead_index], [f"{entry} {space}"])
+            for entry, remains in zip(entries, remain, strict=True)
+            if not remains
         ]
-        if gone:
-            await redis.call("XDEL", keys.dead, *gone)
+    )
+
+
+async def _listed(redis: Connection, keys: Keys, space: str) -> list[str]:
+    entries, start = [], b"-"
+    while page := await redis.call("XRANGE", keys.dead, start, "+", "COUNT", 1000):
+        notices = [dict(zip(raw[::2], raw[1::2], strict=True)) for _, raw in page]
+        entries += [n[b"entry"].decode() for n in notices if n.get(b"space", b"") == space.encode()]
         start = b"(" + page[-1][0]
+    return entries

@@ -88,11 +88,12 @@ async def commit(draft: Draft, *, even_when_full: bool = False) -> Draft:
     found = await redis.call("HGETALL", draft.keys.outbox)
     for raw in found[1::2]:
         pending = msgspec.msgpack.decode(raw, type=work.Outgoing)
-        if pending.unburied:
-            await outgoing.unbury(redis, keys, draft.name, set(pending.unburied))
+        if pending.buried or pending.unburied:
+            await redis.batch([outgoing.burial(keys, notice) for notice in pending.buried])
+            entries = {*pending.unburied, *(notice["entry"] for notice in pending.buried)}
+            await outgoing.unbury(redis, keys, draft.name, entries)
         await redis.batch(
             [
-                *(outgoing.burial(keys, notice) for notice in pending.buried),
                 *([outgoing.even_when_full("SET", keys.scrub, 1)] if pending.scrub else []),
                 *outgoing.replies(keys, pending.replies),
             ]
