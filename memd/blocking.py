@@ -1,34 +1,36 @@
 """The client without `async`: the same methods, run on one background event loop."""
 
 import functools
+import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from memd import wire
-from memd.client import memory, opening, watch
+from memd.client import binding, memory, opening, watch
 
+A = TypeVar("A")
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
 def _blocking(
-    method: Callable[Concatenate[memory.Memory, P], Awaitable[R]],
-) -> Callable[Concatenate["Memory", P], R]:
-    def call(self: "Memory", /, *args: P.args, **kwargs: P.kwargs) -> R:
+    method: Callable[Concatenate[Any, P], Awaitable[R]],
+) -> Callable[Concatenate["Memory | Binding", P], R]:
+    def call(self: "Memory | Binding", /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.portal.call(lambda: method(self.client, *args, **kwargs))
 
     functools.update_wrapper(call, method)
     return call
 
 
-def _watching(
-    method: Callable[Concatenate[memory.Memory, P], watch.Watch],
-) -> Callable[Concatenate["Memory", P], "Watch"]:
-    def call(self: "Memory", /, *args: P.args, **kwargs: P.kwargs) -> "Watch":
-        return Watch(self.portal, method(self.client, *args, **kwargs))
+def _wrapping(
+    method: Callable[Concatenate[memory.Memory, P], A], wrap: Callable[[BlockingPortal, A], R]
+) -> Callable[Concatenate["Memory", P], R]:
+    def call(self: "Memory", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return wrap(self.portal, method(self.client, *args, **kwargs))
 
     functools.update_wrapper(call, method)
     return call
@@ -52,6 +54,31 @@ class Watch:
         return self._portal.call(self._notes.__anext__)
 
 
+class Binding:
+    """One conversation's view of memory."""
+
+    def __init__(self, portal: BlockingPortal, client: binding.Binding) -> None:
+        self.portal = portal
+        self.client = client
+
+    context = _blocking(binding.Binding.context)
+    record = _blocking(binding.Binding.record)
+
+    def tools(self) -> list[Callable[..., str]]:
+        """`remember`, `recall`, `list` and `forget`, as plain typed functions."""
+        return [self._tool(tool) for tool in self.client.tools()]
+
+    def _tool(self, tool: Callable[P, Awaitable[str]]) -> Callable[P, str]:
+        @functools.wraps(tool)
+        def call(*args: P.args, **kwargs: P.kwargs) -> str:
+            return self.portal.call(lambda: tool(*args, **kwargs))
+
+        # A framework that followed `__wrapped__` would take it for a coroutine function.
+        vars(call).clear()
+        vars(call)["__signature__"] = inspect.signature(tool)
+        return call
+
+
 class Memory:
     """`memd.Memory` for code without an event loop. Safe to share between threads."""
 
@@ -69,8 +96,10 @@ class Memory:
     note = _blocking(memory.Memory.note)
     tree = _blocking(memory.Memory.tree)
     send = _blocking(memory.Memory.send)
+    flush = _blocking(memory.Memory.flush)
     call = _blocking(memory.Memory.call)
-    watch = _watching(memory.Memory.watch)
+    watch = _wrapping(memory.Memory.watch, Watch)
+    bind = _wrapping(memory.Memory.bind, Binding)
 
 
 def _opener(

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from memd import wire
+from memd.client.binding import Binding
 from memd.client.transport import Transport
 from memd.client.watch import Watch
 from memd.errors import error_for
@@ -160,12 +161,29 @@ class Memory:
         request = wire.build(wire.Recall, _fields(locals(), "cursor"))
         return Watch(self.transport, self.call, request, cursor)
 
+    def bind(
+        self,
+        space: str,
+        session: str | None = None,
+        agent: str | None = None,
+        also: Sequence[str] | None = None,
+    ) -> Binding:
+        """One conversation's view of memory, for use with any agent framework."""
+        return Binding(self, space, session, agent, also)
+
     async def send(self, events: Sequence[wire.Event]) -> builtins.list[str]:
         """Append events in order without waiting for a worker, and return their entry ids."""
         entries = await self.transport.add(events)
         for event, entry in zip(events, entries, strict=True):
             self._track(event.space, entry)
         return entries
+
+    async def flush(self, wait_ms: int = 60_000) -> bool:
+        """Wait until all that this client has sent is done. False if a space ran out of time."""
+        for space in list(self._unconfirmed):
+            if (await self.list(space=space, k=1, wait_ms=wait_ms)).pending:
+                return False
+        return True
 
     async def call(self, message: wire.Event | wire.Request) -> wire.Reply:
         """Send any message and return its reply, which may be an `Error`."""

@@ -33,6 +33,8 @@ async def embedded(
     loaded = Settings.load(environ, data_dir=data_dir and os.fspath(data_dir), **settings)
     async with running(loaded), open_memory(loaded, timeout) as memory:
         yield memory
+        # No worker is left afterwards, and the next block should find these turns at once.
+        await memory.flush()
 
 
 @asynccontextmanager

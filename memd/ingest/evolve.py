@@ -12,7 +12,8 @@ def evolve(note: NoteRecord, edge: Edge, later: NoteRecord, later_text: str) -> 
     """Record on `edge` the tags and context that `note` gains. False if it gains nothing."""
     gains = [other for other in note.edges if other.context]
     known = {*note.tags, *note.keywords, *(tag for other in gains for tag in other.tags)}
-    tags = [tag for tag in dict.fromkeys([*later.tags, *later.keywords[:1]]) if tag not in known]
+    fresh_words = [word for word in later.keywords if word not in known]
+    tags = [tag for tag in dict.fromkeys([*later.tags, *fresh_words[:1]]) if tag not in known]
     if not edge.joins_versions and (not tags or len(gains) >= _MOST_GAINS):
         return False
     edge.tags = tags[:_NEW_TAGS]

@@ -42,7 +42,10 @@ def parse_request(fields: Mapping[str, Any]) -> Request:
 
 def build(kind: type[M], fields: Mapping[str, Any]) -> M:
     """A checked message. A field that is None counts as not given."""
-    given = {name: value for name, value in fields.items() if value is not None}
+    known = kind.__struct_fields__
+    given = {
+        name: value for name, value in fields.items() if value is not None or name not in known
+    }
     for name, value in given.items():
         _check_size(name, value)
     _parse_times(given, "at", "as_of")
@@ -178,6 +181,8 @@ def _reword(error: str, kind: type[Message], given: Mapping[str, Any]) -> Invali
         return TooLarge(f"`{name}` must be at most {longest[2]} {unit}")
     if problem.endswith("of length >= 1"):
         return Invalid(f"`{name}` must not be empty")
+    if name == "ttl":
+        return Invalid(f"`ttl` must be more than 0 and at most {messages.MAX_TTL:,} seconds")
     match next((f.type for f in _fields(kind) if f.name == name), None):
         case msgspec.inspect.IntType() | msgspec.inspect.FloatType() as number if "=" in problem:
             return Invalid(f"`{name}` must be {number.ge} to {number.le}, got {given[name]}")

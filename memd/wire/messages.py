@@ -13,6 +13,7 @@ MAX_META_BYTES = 16 * 1024
 MAX_META_DEPTH = 32
 MAX_NAME_LENGTH = 512
 MAX_K = 200
+MAX_TTL = 10_000_000_000
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 Names = Annotated[list[Name], Meta(max_length=1000)]
@@ -43,7 +44,7 @@ class Turn(Message, kw_only=True, tag="turn"):
     key: Name | None = None
     pin: bool = False
     notes: bool | None = None
-    ttl: Annotated[float, Meta(gt=0, le=10_000_000_000)] | None = None
+    ttl: Annotated[float, Meta(gt=0, le=MAX_TTL)] | None = None
 
 
 class Forget(Message, kw_only=True, tag="forget"):
