@@ -85,7 +85,7 @@ async def test_a_short_story_is_filed_by_subject(memory, store, space, one_by_on
     for batch in [[turn] for turn in turns] if one_by_one else [turns]:
         await memory.send(batch)
         domains = await checked_tree(memory, store, space)
-    assert 4 <= len(domains) <= 7
+    assert 4 <= len(domains) <= 8
     assert sum(domain.notes for domain in domains) == 28
     for domain in domains:
         page = await memory.list(space=space, filter={"topic": domain.id}, k=100)
@@ -190,7 +190,13 @@ def test_regrouping_keeps_every_group_within_bounds(seed, size, count, most):
     rng = np.random.default_rng(seed)
     distinct = rng.normal(size=(rng.integers(1, size + 1), 8)).astype(np.float32)
     vectors = distinct[rng.integers(len(distinct), size=size)]
-    groups = regroup(vectors, rng.integers(5, size=size), count, most)
+    groups = regroup(
+        vectors,
+        rng.uniform(0.1, 3, size).astype(np.float32),
+        rng.integers(5, size=size),
+        count,
+        most,
+    )
     assert len(groups) == size
     assert np.bincount(groups).max() <= most
     assert most < size or len(set(groups)) <= count

@@ -61,6 +61,7 @@ class Topic(Struct, array_like=True):
 
 class Word(Struct, array_like=True):
     text: str
+    stems: list[str]
     count: float
     """About how many of the topic's notes it is a keyword of."""
     anywhere: int

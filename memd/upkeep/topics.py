@@ -19,10 +19,12 @@ from memd.store.draft import Draft
 from memd.store.rows import Rows
 from memd.store.topics import CATEGORY, DOMAIN, ROOT, TRACE, Topic
 from memd.upkeep.topics_cluster import regroup
+from memd.upkeep.topics_features import note_features, topic_features
 from memd.upkeep.topics_profiles import describe_topics, describe_traces, drop_stray_captions
 
 _STEP_MEMBERS = {TRACE: 400, CATEGORY: 60}
 _STEP_TOPICS = 32
+_PEERS = 12
 _PEERS_SEARCHED = 48
 _MOST_DOMAINS = 30
 _MOST_CATEGORIES = 300
@@ -92,10 +94,16 @@ async def _tidy_traces(draft: Draft, pending: list[Topic], tagger: Tagger) -> se
     touched = await _with_ancestors(draft, traces)
     rows = await draft.get(draft.read_rows([a for trace in traces for a in trace.members]))
     vectors = rows.vectors * ((rows["readable"] >= 0.5) & ~rows["echo"])[:, None]
+    features, subjects = note_features(vectors, tagger)
     if regroups:
-        traces = _regroup(draft, traces, _features(vectors, tagger), [1] * len(rows))
+        await draft.fetch(draft.profiles.load(trace.number for trace in traces))
+        described = {
+            t.number: set(t.members[: t.described]) for t in traces if draft.profiles.get(t.number)
+        }
+        traces = _regroup(draft, traces, features, [1] * len(rows))
+        traces = [trace for trace in traces if set(trace.members) != described.get(trace.number)]
         await _move_notes(draft, traces, rows)
-    await describe_traces(draft, traces, rows, vectors, tagger)
+    await describe_traces(draft, traces, rows, vectors, subjects)
     for trace in traces:
         if not draft.profiles[trace.number].quantized:
             draft.backlog[ROOT].catch_all = trace.number
@@ -111,9 +119,10 @@ async def _regroup_topics(draft: Draft, candidates: list[Topic], tagger: Tagger)
     touched = await _with_ancestors(draft, near)
     members = [member for topic in near for member in topic.members]
     await draft.fetch(draft.topics.load(members), draft.profiles.load(members))
-    vectors = topics.directions(list(map(draft.profiles.get, members)), draft.state.dimensions)
+    profiles = [draft.profiles.get(member) for member in members]
+    vectors = topics.directions(profiles, draft.state.dimensions)
     sizes = [child.notes for child in draft.topics.found(members)]
-    for topic in _regroup(draft, near, _features(vectors, tagger), sizes):
+    for topic in _regroup(draft, near, topic_features(vectors, profiles, sizes, tagger), sizes):
         touched.add(topic.number)
         for child in draft.topics.found(topic.members):
             child.parent = topic.number
@@ -132,7 +141,8 @@ async def _neighbourhood(draft: Draft, topic: Topic) -> list[Topic]:
             peers = [id for id in near.ids.tolist() if topics.level_of(id) == topic.level] + peers
     await draft.fetch(draft.topics.load(peers))
     found = draft.topics.found(dict.fromkeys([topic.number, *peers]))
-    return found if topic.level == DOMAIN else _as_many_as_fit(found)
+    takes_all = topic.level == DOMAIN or draft.topics[ROOT].notes <= _SMALL_SPACE
+    return found if takes_all else _as_many_as_fit(found[:_PEERS])
 
 
 def _as_many_as_fit(candidates: Iterable[Topic]) -> list[Topic]:
@@ -146,22 +156,21 @@ def _as_many_as_fit(candidates: Iterable[Topic]) -> list[Topic]:
     return chosen
 
 
-def _features(vectors: Vectors, tagger: Tagger) -> Vectors:
-    """Vectors with their subjects stressed, or else notes gather by tone: thanks with thanks."""
-    subjects = tagger.vectors - tagger.vectors.mean(axis=0)
-    leads = vectors @ subjects.T
-    stress = 2 * np.maximum(leads - 0.1 * (subjects**2).sum(axis=1).mean(), 0)
-    unreadable = ~vectors.any(axis=1, keepdims=True)
-    return np.hstack([vectors, stress, unreadable], dtype=np.float32)
-
-
 def _regroup(draft: Draft, near: list[Topic], features: Vectors, sizes: list[int]) -> list[Topic]:
     """Share out the members of `near` anew. Returns the topics that hold them now."""
     level = near[0].level
     members = np.array([member for topic in near for member in topic.members], np.uint64)
     before = np.repeat(np.arange(len(near)), [len(topic.members) for topic in near])
     count = _group_count(level, len(near), len(members), draft.topics[ROOT].notes)
-    after = regroup(features, before, count, LARGE_TRACE * 3 // 4 if level == TRACE else 10**9)
+    # A small subject should not vanish beside a large one, nor count for as much.
+    weights = np.sqrt(sizes, dtype=np.float32)
+    after = regroup(
+        features,
+        weights / weights.mean(),
+        before,
+        count,
+        LARGE_TRACE * 3 // 4 if level == TRACE else 10**9,
+    )
 
     groups = dict(enumerate(near))
     for group in np.unique(after[after >= len(near)]).tolist():
@@ -180,7 +189,7 @@ def _regroup(draft: Draft, near: list[Topic], features: Vectors, sizes: list[int
 
 def _group_count(level: int, groups: int, members: int, notes: int) -> int:
     """How many groups `members` should make in a space of `notes`. Near enough is left alone."""
-    domains = min(2.3 * notes**0.25, _MOST_DOMAINS)
+    domains = min(2.7 * notes**0.25, _MOST_DOMAINS)
     per_trace = min(max(0.45 * notes**0.5, 2), LARGE_TRACE / 2)
     traces = notes / per_trace
     per_category = max((traces / domains) ** 0.5, traces / _MOST_CATEGORIES)
@@ -191,7 +200,9 @@ def _group_count(level: int, groups: int, members: int, notes: int) -> int:
 async def _move_notes(draft: Draft, traces: Sequence[Topic], rows: Rows) -> None:
     trace_of = {address: trace.number for trace in traces for address in trace.members}
     listed = zip(*(rows[name].tolist() for name in ("address", "note", "trace")), strict=True)
-    moved = {address: note for address, note, trace in listed if trace_of[address] != trace}
+    moved = {
+        address: note for address, note, trace in listed if trace_of.get(address, trace) != trace
+    }
     await draft.fetch(draft.rows.load(moved), draft.notes.load(moved.values()))
     for address, note in moved.items():
         draft.rows[address].trace = draft.notes[note].trace = trace_of[address]

@@ -1,7 +1,7 @@
 """Improves a grouping of vectors, disturbing it as little as it can.
 
-Every step lowers one cost, the squared distance of members from their group's mean. Splitting,
-merging and moving a member are all judged by it, so they cannot undo each other for ever.
+Every step lowers one cost, the weighted squared distance of members from their group's mean.
+Splitting, merging and moving are all judged by it, so they cannot undo each other for ever.
 """
 
 from typing import NamedTuple
@@ -22,12 +22,12 @@ class _Split(NamedTuple):
     leaving: Indices
 
 
-def regroup(vectors: Vectors, groups: Indices, count: int, most: int) -> Indices:
+def regroup(vectors: Vectors, weights: Vectors, groups: Indices, count: int, most: int) -> Indices:
     """Each vector's new group: about `count` groups, and none of more than `most`.
 
     A group that lives on keeps its number. New ones are numbered after the highest given.
     """
-    grouping = _Grouping(vectors, groups)
+    grouping = _Grouping(vectors, weights, groups)
     grouping.settle()
     while len(grouping.members) > count:
         grouping.merge(*grouping.cheapest_merge()[1:])
@@ -47,8 +47,8 @@ def regroup(vectors: Vectors, groups: Indices, count: int, most: int) -> Indices
 
 
 class _Grouping:
-    def __init__(self, vectors: Vectors, groups: Indices) -> None:
-        self.vectors = vectors
+    def __init__(self, vectors: Vectors, weights: Vectors, groups: Indices) -> None:
+        self.vectors, self.weights = vectors, weights
         self.next = int(groups.max()) + 1
         self._assign(groups)
 
@@ -97,34 +97,35 @@ class _Grouping:
         self.members = {int(group): np.flatnonzero(groups == group) for group in np.unique(groups)}
         self._splits: dict[int, _Split] = {}
 
-    def _means(self) -> tuple[Indices, Vectors, Indices]:
+    def _means(self) -> tuple[Indices, Vectors, Vectors]:
         ids = np.array(list(self.members))
-        belongs = self.numbers() == ids[:, None]
+        belongs = (self.numbers() == ids[:, None]) * self.weights
         sizes = belongs.sum(axis=1)
-        return ids, (belongs / sizes[:, None]).astype(np.float32) @ self.vectors, sizes
+        return ids, belongs / sizes[:, None] @ self.vectors, sizes
 
     def _split_of(self, group: int) -> _Split:
         if group not in self._splits:
             members = self.members[group]
-            gain, leaving = _bisect(self.vectors[members])
+            gain, leaving = _bisect(self.vectors[members], self.weights[members])
             self._splits[group] = _Split(gain, members[leaving])
         return self._splits[group]
 
 
-def _bisect(vectors: Vectors) -> _Split:
+def _bisect(vectors: Vectors, weights: Vectors) -> _Split:
     """Cut across the direction of greatest spread. The smaller side leaves."""
-    size = len(vectors)
-    if size == 1:
+    if len(vectors) == 1:
         return _Split(-1.0, np.empty(0, np.intp))
-    centred = vectors - vectors.mean(axis=0)
+    whole = weights.sum()
+    centred = vectors - weights @ vectors / whole
     along = centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()]
-    for _ in range(6):
-        along = centred @ (along / (np.abs(along).max() + 1e-9) @ centred)
-    if np.abs(along).max() < 1e-6:
-        return _Split(0.0, np.arange(size // 2))  # All alike.
+    if along.max() < 1e-6:
+        return _Split(0.0, np.arange(len(vectors) // 2))  # All alike.
+    for _ in range(5):
+        along = centred @ (weights * along / (along @ along) ** 0.5 @ centred)
     order = along.argsort()
-    before = np.arange(1, size)
-    cut = int((along[order].cumsum()[:-1] ** 2 / (before * (size - before))).argmax()) + 1
-    leaving = order[:cut] if 2 * cut <= size else order[cut:]
-    total = centred[leaving].sum(axis=0)
-    return _Split(float(total @ total) * size / (cut * (size - cut)), leaving)
+    before = weights[order].cumsum()[:-1]
+    balance = whole / (before * (whole - before))
+    cut = int(((weights * along)[order].cumsum()[:-1] ** 2 * balance).argmax())
+    leaving = min(order[: cut + 1], order[cut + 1 :], key=len)
+    total = weights[leaving] @ centred[leaving]
+    return _Split(float(total @ total * balance[cut]), leaving)

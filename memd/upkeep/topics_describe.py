@@ -6,14 +6,16 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from memd.inference.embedder import Vectors
 from memd.store.rows import quantize
 from memd.store.topics import CATEGORY, DOMAIN, TRACE, Profile, Word
 from memd.text.words import terms
 
-_WORDS_KEPT = 10
-_CANDIDATES = 16
-_SUBJECTS_SHOWN = {DOMAIN: 2, CATEGORY: 1, TRACE: 0}
+_WORDS_KEPT = 8
+_CANDIDATES = 12
+_SUBJECTS_SHOWN = {DOMAIN: 3, CATEGORY: 1, TRACE: 0}
 _SUBJECT_SHARE = 0.15
 _WORDS_SHOWN = 3
 _QUOTES = 2
@@ -48,12 +50,12 @@ def count_words(samples: Sequence[Sample], speakers: Collection[str]) -> dict[st
 def of_notes(total: Vectors, notes: int, samples: Sequence[Sample], words: list[Word]) -> Profile:
     """A trace's profile, from the sum of its vectors and the words counted in its samples."""
     scale = notes / max(len(samples), 1)
-    best = _best(Word(word.text, word.count * scale, word.anywhere) for word in words)
+    best = _best(replace(word, count=word.count * scale) for word in words)
     scores = {word.text: _score(word) for word in best}
     quoted = sorted(
         samples,
         key=lambda sample: (
-            sum(scores.get(word, 0) for word in sample.keywords) / (1 + ("?" in sample.text))
+            sum(scores.get(word, 0) ** 0.5 for word in sample.keywords) / (1 + ("?" in sample.text))
         ),
         reverse=True,
     )
@@ -85,12 +87,14 @@ def _profile(
     subjects = dict(Counter(subjects).most_common(4))
     main = [subject for subject, count in subjects.items() if count >= _SUBJECT_SHARE * notes]
     shown = main[: _SUBJECTS_SHOWN[level] if words else 1]
+    if not main and level != TRACE and total.any():
+        shown = ["general"]
     said = set(terms(" ".join(shown)))
     details: list[str] = []
     for word in words:
-        if len(details) < _WORDS_SHOWN and said.isdisjoint(stems := terms(word.text)):
+        if len(details) < _WORDS_SHOWN and said.isdisjoint(word.stems):
             details.append(word.text)
-            said.update(stems)
+            said.update(word.stems)
     label = ": ".join(", ".join(part) for part in (shown, details) if part) or "other"
     quantized = quantize(total[None])[0].tobytes() if total.any() else b""
     return Profile(quantized, label, subjects, words, quoted[:_QUOTES])
@@ -105,8 +109,7 @@ def _score(word: Word) -> float:
 def _best(words: Iterable[Word]) -> list[Word]:
     by_stem: dict[str, Word] = {}
     for word in words:
-        stem = " ".join(terms(word.text))
-        by_stem.setdefault(stem, Word(word.text, 0, word.anywhere)).count += word.count
+        by_stem.setdefault(word.stems[0], replace(word, count=0)).count += word.count
     return sorted(by_stem.values(), key=_score, reverse=True)[:_WORDS_KEPT]
 
 
@@ -119,4 +122,5 @@ def _with_phrases(words: list[Word], texts: list[str]) -> list[Word]:
             kept, dropped = sorted((first, second), key=words.index)
             if phrase.count(" ") == 1 and dropped.text and kept.text:
                 kept.text, dropped.text = phrase, ""
+                kept.stems = kept.stems + dropped.stems
     return [word for word in words if word.text]

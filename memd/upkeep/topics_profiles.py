@@ -5,24 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from memd.inference.embedder import Vectors
-from memd.inference.tags import Tagger
 from memd.store import topics
 from memd.store.draft import Draft
-from memd.store.reads import Read
 from memd.store.rows import Rows
 from memd.store.topics import Topic, Word
 from memd.text.words import terms
 from memd.upkeep.topics_describe import Sample, count_words, of_notes, of_topics
 
 _SAMPLES = 20
-_NICKNAME = 3
+_NICKNAME_LENGTHS = 3, 4
 
 
 async def describe_traces(
-    draft: Draft, traces: Sequence[Topic], rows: Rows, vectors: Vectors, tagger: Tagger
+    draft: Draft,
+    traces: Sequence[Topic],
+    rows: Rows,
+    vectors: Vectors,
+    subjects: Sequence[str | None],
 ) -> None:
-    """`rows` are the traces' members, and `vectors` theirs, or zero where they say nothing."""
-    index_of = {address: index for index, address in enumerate(rows["address"].tolist())}
+    """`rows` are the traces' members. `vectors` are theirs, or zero where they say nothing."""
+    addresses, notes = rows["address"].tolist(), rows["note"].tolist()
+    index_of = {address: index for index, address in enumerate(addresses)}
     totals, sampled = [], []
     for trace in traces:
         own = np.array([index_of[address] for address in trace.members])
@@ -30,22 +33,24 @@ async def describe_traces(
         # Spread over the more typical half, which leaves out strays but not variety.
         own = own[np.argsort(-(vectors[own] @ total), kind="stable")]
         own = own[~rows["echo"][own]]
-        chosen = own[:: max(len(own) // (2 * _SAMPLES), 1)][:_SAMPLES]
-        sampled.append(dict(rows.columns[["address", "note"]][chosen].tolist()))
+        sampled.append(own[:: max(len(own) // (2 * _SAMPLES), 1)][:_SAMPLES].tolist())
     await draft.fetch(
-        draft.occurrences.load(address for some in sampled for address in some),
-        draft.notes.load(note for some in sampled for note in some.values()),
+        draft.occurrences.load(addresses[index] for some in sampled for index in some),
+        draft.notes.load(notes[index] for some in sampled for index in some),
         speakers := draft.read_speakers(),
     )
 
-    subjects = set(tagger.names)
-    samples = [[_sample(draft, *each, subjects) for each in some.items()] for some in sampled]
+    samples = [[_sample(draft, addresses[i], notes[i], subjects[i]) for i in s] for s in sampled]
     names = {word for speaker in speakers.value for word in speaker.lower().split()}
-    names |= {name[:end] for name in names for end in (_NICKNAME, _NICKNAME + 1)}
+    names |= {name[:length] for name in names for length in _NICKNAME_LENGTHS}
     counts = [count_words(some, names) for some in samples]
-    anywhere = await draft.get(_read_frequencies(draft, {w for some in counts for w in some}))
+    stems = {word: found for some in counts for word in some if (found := terms(word))}
+    lists = await draft.get(draft.read_terms([found[0] for found in stems.values()], 1))
+    anywhere = {word: found.total for word, found in zip(stems, lists, strict=True)}
     for trace, total, some, counted in zip(traces, totals, samples, counts, strict=True):
-        words = [Word(text, n, anywhere[text]) for text, n in counted.items() if text in anywhere]
+        words = [
+            Word(w, stems[w], count, anywhere[w]) for w, count in counted.items() if w in stems
+        ]
         topics.set_profile(draft, trace.number, of_notes(total, trace.notes, some, words))
         trace.described = trace.notes
 
@@ -75,18 +80,5 @@ async def drop_stray_captions(draft: Draft, touched: set[int]) -> None:
             del draft.captions[number]
 
 
-def _sample(draft: Draft, address: int, number: int, subjects: set[str]) -> Sample:
-    note = draft.notes[number]
-    subject = next((tag for tag in note.tags if tag in subjects), None)
-    return Sample(number, draft.occurrences[address].text, note.keywords, subject)
-
-
-def _read_frequencies(draft: Draft, words: set[str]) -> Read[dict[str, int]]:
-    term_of = {word: found[0] for word in words if (found := terms(word))}
-    lists = draft.read_terms(list(term_of.values()), 1)
-    return Read(
-        lists.commands,
-        lambda replies: {
-            word: found.total for word, found in zip(term_of, lists.parse(replies), strict=True)
-        },
-    )
+def _sample(draft: Draft, address: int, number: int, subject: str | None) -> Sample:
+    return Sample(number, draft.occurrences[address].text, draft.notes[number].keywords, subject)
