@@ -17,6 +17,7 @@ from memd.store.work import entry_order
 from memd.streams.loop import Loops
 
 _LONGEST_POLL = 0.05
+_POLL_PER_WAITER = 0.002
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Answerer:
     store: Store
     embedder: Embedder
     loops: Loops
+    _waiters: int = 0
 
     async def answer(self, entry: str, fields: list[bytes]) -> tuple[str, str, bytes] | None:
         """The reply's stream, id and body. None if the request names nowhere to send it."""
@@ -79,4 +81,13 @@ class Answerer:
             waited = anyio.current_time() - started
             if not is_pending or waited >= request.wait_ms / 1000:
                 return spaces, is_pending
-            await anyio.sleep(min(max(waited / 8, 0.001), _LONGEST_POLL))
+            await self._pause(waited, request.wait_ms / 1000 - waited)
+
+    async def _pause(self, waited: float, left: float) -> None:
+        # Many waiters look less often each, or they would starve the work that they wait for.
+        self._waiters += 1
+        try:
+            pause = max(min(waited / 8, _LONGEST_POLL), self._waiters * _POLL_PER_WAITER)
+            await anyio.sleep(min(pause, left))
+        finally:
+            self._waiters -= 1
