@@ -1,6 +1,6 @@
 """Applying a space's events in entry order. No model is needed, so an outage of one stops none."""
 
-from itertools import takewhile
+from contextlib import suppress
 
 from memd import wire
 from memd.config import Settings
@@ -11,27 +11,48 @@ from memd.ingest.reset import start_reindex
 from memd.notes import SECOND, digest
 from memd.store import dead, work
 from memd.store.draft import Draft
+from memd.wire.messages import MAX_TTL
 
 _MOST_EVENTS = 128
+_MOST_FACETS = 500
 
 
-async def apply(draft: Draft, settings: Settings, embedder: Embedder) -> None:
-    """Apply the first events of the inbox, or take one step of a forget or a reindex."""
+async def apply(draft: Draft, settings: Settings, embedder: Embedder) -> bool:
+    """Apply the first events of the inbox, or take one step of a forget or a reindex.
+
+    False if nothing can be done until the reader has finished with those events.
+    """
     arrivals = await draft.get(draft.read_inbox(1 if draft.state.forgetting else _MOST_EVENTS))
-    if not arrivals:
-        return
     first = arrivals[0]
     if isinstance(first.event, wire.Forget):
+        if not draft.state.forgetting and await _is_in_stream(draft, first.entry):
+            return False
         done = int(await forget(draft, first.entry, first.event))
     elif isinstance(first.event, wire.Reindex):
         done = int(await start_reindex(draft, first.entry, first.event, embedder))
     else:
-        run = list(
-            takewhile(lambda a: not isinstance(a.event, wire.Forget | wire.Reindex), arrivals)
-        )
+        run = _first_run(arrivals)
         await _apply_run(draft, run, settings, draft.disagreement(embedder.name))
         done = len(run)
     draft.finish_arrivals(done)
+    return True
+
+
+async def _is_in_stream(draft: Draft, entry: str) -> bool:
+    """If so its reader may have died, and left there the very words that are to be forgotten."""
+    return bool(await draft.store.redis.call("XRANGE", draft.store.keys.events, entry, entry))
+
+
+def _first_run(arrivals: list[work.Arrival]) -> list[work.Arrival]:
+    """The first events that one commit can hold."""
+    facets = 0
+    for count, arrival in enumerate(arrivals):
+        event = arrival.event
+        if isinstance(event, wire.Forget | wire.Reindex) or facets > _MOST_FACETS:
+            return arrivals[:count]
+        if isinstance(event, wire.Turn):
+            facets += len(event.tags) + len(event.meta)
+    return arrivals
 
 
 async def _apply_run(
@@ -55,7 +76,7 @@ async def _apply_run(
             case wire.Feedback():
                 draft.enqueue(work.Rate(arrival.entry, arrival.published, event))
             case work.Rejected():
-                _reject(draft, arrival, event, settings.retention)
+                _reject(draft, arrival, event, _own_ttl(event) or settings.retention)
     for window in map(draft.keys.window, windows):
         draft.write(
             ("ZREMRANGEBYRANK", window, 0, -settings.window_turns - 1),
@@ -91,6 +112,14 @@ async def _apply_turn(
     elif event.reply_to:
         draft.enqueue(work.Confirm(entry, turn.address, id, event.reply_to, address is not None))
     return address is None
+
+
+def _own_ttl(event: work.Rejected) -> float | None:
+    """A turn that was refused for another reason must still not outlive its `ttl`."""
+    with suppress(ValueError):
+        if 0 < (ttl := float(wire.salvage(event.fields, "ttl") or "")) <= MAX_TTL:
+            return ttl
+    return None
 
 
 def _reject(draft: Draft, arrival: work.Arrival, event: work.Rejected, ttl: float | None) -> None:

@@ -1,12 +1,14 @@
 """Doing the first jobs of a space's queue, as many as make one bounded step."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from memd import wire
 from memd.inference.models import Models
 from memd.ingest.derive import derive
+from memd.ingest.erase import strip
 from memd.ingest.pieces import STEP_CHARACTERS, Piece, find_spans, pieces_of
 from memd.ingest.settle import settle
 from memd.ingest.shelve import shelve
@@ -24,7 +26,9 @@ async def do_jobs(
     draft: Draft, jobs: Sequence[work.Job], models: Models
 ) -> tuple[int, work.Job | None]:
     """Returns how many jobs are done, and what is left of the next if it was begun."""
-    jobs = await _load(draft, jobs)
+    draft.is_rebuilding = _rebuilds(jobs[0])
+    jobs = list(takewhile(lambda job: _rebuilds(job) == draft.is_rebuilding, jobs))
+    jobs = await _strip_former_generation(draft, await _load(draft, jobs))
     pieces: list[Piece] = []
     spans: list[tuple[TurnRecord, int, int]] = []
     done, unfinished, room = 0, None, STEP_PIECES
@@ -55,6 +59,28 @@ async def do_jobs(
         elif isinstance(job, work.Rate):
             draft.reply(job.event.reply_to, await _rate(draft, job))
     return done, unfinished
+
+
+def _rebuilds(job: work.Job) -> bool:
+    return isinstance(job, work.Derive) and job.entry == work.UPKEEP
+
+
+async def _strip_former_generation(draft: Draft, jobs: Sequence[work.Job]) -> Sequence[work.Job]:
+    """Remove what was made of these turns before a reindex. Returns the jobs that can go ahead."""
+    former = {
+        turn.address: (index, turn)
+        for index, job in enumerate(jobs)
+        if isinstance(job, work.Derive) and not job.piece and (turn := _living(draft, job.turn))
+        if turn.pieces and turn.generation != draft.state.generation
+    }
+    if not former:
+        return jobs
+    for turn in await strip(draft, [turn for _, turn in former.values()]):
+        del former[turn.address]
+        # Splitting what a forget has cut could join pieces that were apart.
+        if len(turn.digests) == 1:
+            draft.bodies[turn.address].spans = None
+    return jobs[: min((index for index, _ in former.values()), default=len(jobs))]
 
 
 async def _load(draft: Draft, jobs: Sequence[work.Job]) -> Sequence[work.Job]:

@@ -1,12 +1,17 @@
 """Finding the one job that breaks a batch, and setting its turn aside.
 
 After a batch fails, or its worker dies, the jobs that it may have held are done one at a time.
-An outage is never held against a job: it raises `Unavailable`, and the work waits.
+An outage is never held against a job: the model must be working both before and after it fails.
 """
 
-import structlog
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 
-from memd.errors import Unavailable
+import anyio
+import structlog
+from redis.exceptions import ResponseError
+
+from memd.errors import MemdError, Unavailable
 from memd.inference.models import Models
 from memd.ingest import turns
 from memd.ingest.jobs import STEP_PIECES, do_jobs
@@ -21,49 +26,71 @@ _MOST_STRIKES = 3
 
 
 def suspect_queue(draft: Draft) -> None:
-    """Note that the last worker to hold this space died, perhaps of its first job."""
+    """Note that the last worker to hold this space died, perhaps of one of its jobs."""
     state = draft.state
-    state.strikes += bool(state.suspects)
+    state.strikes, state.is_trying = state.strikes + state.is_trying, False
     state.suspects = state.suspects or min(draft.queue_length, _BATCH)
 
 
-async def work_through_queue(draft: Draft, models: Models) -> Draft:
-    """Do one batch of jobs. Returns the draft to commit, which is another one if they failed."""
+@dataclass
+class QueueWorker:
+    models: Models
+    commit: Callable[[Draft], Awaitable[Draft]]
+    _one_suspect: anyio.Lock = field(default_factory=anyio.Lock)
+
+    async def step(self, draft: Draft) -> Draft:
+        """Do one batch of jobs, or one suspect, and commit."""
+        if not draft.state.suspects:
+            return await self._attempt(draft, _BATCH)
+        await self._probe()
+        # A job that kills the worker must not take other spaces' suspects down with it.
+        async with self._one_suspect:
+            draft.state.is_trying = True
+            return await self._attempt(await self.commit(draft), 1)
+
+    async def _attempt(self, draft: Draft, most: int) -> Draft:
+        state, jobs = draft.state, await draft.get(draft.read_queue(most))
+        if state.strikes >= _MOST_STRIKES:
+            await _set_aside(draft, jobs[0], f"{state.strikes} workers died while processing it")
+            return await self.commit(draft)
+        try:
+            done, unfinished = await do_jobs(draft, jobs, self.models)
+        except (Unavailable, Stale, ResponseError):
+            raise
+        except Exception as error:  # noqa: BLE001
+            draft = await draft.reopen()
+            await self._probe()
+            if state.suspects:
+                await _set_aside(draft, jobs[0], _describe(error))
+            else:
+                draft.state.suspects = len(jobs)
+        else:
+            draft.finish_jobs(done, unfinished)
+            _clear_suspects(draft, done)
+        return await self.commit(draft)
+
+    async def _probe(self) -> None:
+        try:
+            await self.models.embedder.embed(["Is the model working?"])
+        except Exception as error:  # noqa: BLE001
+            raise Unavailable(f"the embedder is not working: {_describe(error)}") from None
+
+
+def _describe(error: Exception) -> str:
+    """Only memd's own messages are sure not to quote a turn."""
+    is_ours = isinstance(error, MemdError)
+    return str(error) if is_ours else f"{type(error).__name__} at {where(error)}"
+
+
+def _clear_suspects(draft: Draft, count: int) -> None:
     state = draft.state
-    jobs = await draft.get(draft.read_queue(1 if state.suspects else _BATCH))
-    if not jobs:
-        raise Stale
-    if state.strikes >= _MOST_STRIKES:
-        await _set_aside(draft, jobs[0], f"{state.strikes} workers died while processing it")
-        return draft
-    try:
-        done, unfinished = await do_jobs(draft, jobs, models)
-    except Unavailable:
-        raise
-    except Exception as error:  # noqa: BLE001
-        return await _after_failure(draft, jobs, models, error)
-    draft.finish_jobs(done, unfinished)
-    state.suspects, state.strikes = max(state.suspects - done, 0), 0
-    return draft
-
-
-async def _after_failure(
-    failed: Draft, jobs: list[work.Job], models: Models, error: Exception
-) -> Draft:
-    draft = await failed.reopen()
-    # If this fails too, the model is at fault and not the turn.
-    await models.embedder.embed(["Is the model working?"])
-    if len(jobs) > 1:
-        draft.state.suspects = len(jobs)
-    else:
-        await _set_aside(draft, jobs[0], f"{type(error).__name__} at {where(error)}")
-    return draft
+    state.suspects, state.strikes, state.is_trying = max(state.suspects - count, 0), 0, False
 
 
 async def _set_aside(draft: Draft, job: work.Job, reason: str) -> None:
     log.error("a job failed alone and is set aside", entry=job.entry, reason=reason)
     draft.finish_jobs(1)
-    draft.state.suspects, draft.state.strikes = max(draft.state.suspects - 1, 0), 0
+    _clear_suspects(draft, 1)
     if isinstance(job, work.Derive):
         await draft.fetch(draft.turns.load([job.turn]), draft.bodies.load([job.turn]))
         if turn := draft.turns.get(job.turn):

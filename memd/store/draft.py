@@ -63,6 +63,14 @@ class Draft(Space):
             raise Stale
         return draft
 
+    async def fetch(self, *reads: Read[Any]) -> None:
+        """Raises `Stale` rather than let a step act on records of two versions."""
+        check = [("HGET", self.keys.state, "version")] * any(read.commands for read in reads)
+        versions = Read(check, list)
+        await super().fetch(*reads, versions)
+        if any((version or b"") != self.version for version in versions.value):
+            raise Stale
+
     def read_inbox(self, limit: int) -> Read[list[work.Arrival]]:
         return Read(
             [_PEEK([self.keys.inbox], [limit, _PEEK_BYTES])],
@@ -120,7 +128,8 @@ class Draft(Space):
         """Write everything or nothing, and return a draft for the next step. Raises `Stale`."""
         version = secrets.token_hex(8)
         commands = self._writes(version)
-        keys = dict.fromkeys([*looked_at(self.keys), *(command[1] for command in commands)])
+        written = (command[1] for command in commands)
+        keys = dict.fromkeys([*looked_at(self.keys), self.keys.receipts, *written])
         is_empty = not (self.state.turns or self.state.dead)
         arguments = [self.version, version, msgspec.json.encode(self.state), int(is_empty)]
         for command in commands:

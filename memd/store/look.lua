@@ -1,9 +1,12 @@
 -- A space's state and waiting work, as of one instant.
 -- KEYS: state, inbox, queue, expiry, outbox
 local function look()
-  local function first_entry(list)
-    local item = redis.call('LINDEX', list, 0)
-    return item and string.match(item, '^%S+')
+  -- No request waits for upkeep, whose jobs have the entry 0-0 and come a few at a time.
+  local function first_entry(list, at)
+    local item = redis.call('LINDEX', list, at or 0)
+    local entry = item and string.match(item, '^%S+')
+    if entry ~= '0-0' then return entry end
+    return first_entry(list, (at or 0) + 1)
   end
   local state = redis.call('HMGET', KEYS[1], 'version', 'state')
   local now = redis.call('TIME')

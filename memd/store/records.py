@@ -53,6 +53,8 @@ class State(Struct):
     """Queued jobs that are done one at a time, because one of them broke a batch."""
     strikes: int = 0
     """Workers that died while doing the first of those."""
+    is_trying: bool = False
+    """A worker has begun that job, with a model that it had just found to be working."""
 
 
 class Session(Struct, array_like=True):

@@ -8,7 +8,7 @@ from memd.config import Settings
 from memd.errors import Unavailable
 from memd.inference.models import Models
 from memd.ingest.apply import apply
-from memd.ingest.poison import suspect_queue, work_through_queue
+from memd.ingest.poison import QueueWorker, suspect_queue
 from memd.notes import SECOND
 from memd.store import work
 from memd.store.draft import Draft, Stale
@@ -30,12 +30,15 @@ class Stepper:
     models: Models
     loops: Loops
 
+    def __post_init__(self) -> None:
+        self._queue = QueueWorker(self.models, commit)
+
     async def step(self, space: str, was_abandoned: bool) -> Outcome:
         draft = await Draft.open(self.store, space)
         changes_before = -1 if was_abandoned else draft.state.last_change
         is_deferred = False
         try:
-            draft = await self._keep_order(draft, was_abandoned)
+            draft, is_held_up = await self._keep_order(draft, was_abandoned)
             try:
                 draft = await self._use_model(draft)
             except Unavailable as outage:
@@ -44,14 +47,17 @@ class Stepper:
         except Stale:
             return Outcome(0, has_changes=True)
         return Outcome(
-            due_in=_due_in(draft, is_deferred),
+            due_in=_due_in(draft, is_held_up, is_deferred),
             waiting_since_ms=_waiting_since(draft),
             is_empty=not (draft.state.turns or draft.state.dead or draft.oldest_waiting),
             has_changes=draft.state.last_change != changes_before,
         )
 
-    async def _keep_order(self, draft: Draft, was_abandoned: bool) -> Draft:
-        """Events and deadlines. They only move or free memory, so a full Redis allows them."""
+    async def _keep_order(self, draft: Draft, was_abandoned: bool) -> tuple[Draft, bool]:
+        """Events and deadlines. They only move or free memory, so a full Redis allows them.
+
+        Also says whether the inbox has to wait for the reader.
+        """
         if was_abandoned or draft.has_outgoing:
             if was_abandoned:
                 suspect_queue(draft)
@@ -60,20 +66,21 @@ class Stepper:
             await expiry.expire(draft)
             draft = await commit(draft, even_when_full=True)
         if draft.inbox_length and not expiry.is_due(draft):
-            await apply(draft, self.settings, self.models.embedder)
+            if not await apply(draft, self.settings, self.models.embedder):
+                return draft, True
             draft = await commit(draft, even_when_full=True)
-        return draft
+        return draft, False
 
     async def _use_model(self, draft: Draft) -> Draft:
         if draft.state.forgetting or not _needs_model(draft):
             return draft
         if disagreement := draft.disagreement(self.models.embedder.name):
             raise Unavailable(disagreement)
-        if draft.queue_length:
-            draft = await commit(await work_through_queue(draft, self.models))
         if draft.state.reindexing and not draft.queue_length:
-            await reindex(draft, self.models)
+            await reindex(draft)
             draft = await commit(draft)
+        if draft.queue_length:
+            draft = await self._queue.step(draft)
         if draft.state.untidy and await tidy(draft, self.models):
             draft = await commit(draft)
         return draft
@@ -108,10 +115,10 @@ def _needs_model(draft: Draft) -> bool:
     return bool(draft.queue_length or draft.state.reindexing or draft.state.untidy)
 
 
-def _due_in(draft: Draft, is_deferred: bool) -> float | None:
-    if draft.inbox_length or (_needs_model(draft) and not is_deferred):
+def _due_in(draft: Draft, is_held_up: bool, is_deferred: bool) -> float | None:
+    if (draft.inbox_length and not is_held_up) or (_needs_model(draft) and not is_deferred):
         return 0
-    waits = [_RETRY_SECONDS] if is_deferred else []
+    waits = [_RETRY_SECONDS] if is_held_up or is_deferred else []
     if draft.next_expiry is not None:
         waits.append((draft.next_expiry - draft.now) / SECOND)
     return min(waits, default=None)
