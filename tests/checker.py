@@ -8,13 +8,14 @@ import re
 import struct
 from collections import Counter, defaultdict
 from contextlib import suppress
+from typing import get_args
 from urllib.parse import quote, unquote
 
 import anyio
 import msgspec
 
 from memd.notes import digest, note_number, turn_of
-from memd.store import postings, relations
+from memd.store import postings, relations, topics
 from memd.store.dead import EXPIRY_MARK
 from memd.store.records import (
     Body,
@@ -28,6 +29,7 @@ from memd.store.records import (
 from memd.store.relations import Place
 from memd.store.rows import decode_row
 from memd.store.space import timeline_member
+from memd.store.vectors import Collection
 
 _DUMP = {
     b"string": ("GET",),
@@ -154,6 +156,11 @@ class Snapshot:
         decode = msgspec.msgpack.Decoder(kind).decode
         return {int.from_bytes(field): decode(raw) for field, raw in self.hash(key).items()}
 
+    def topic_records(self, letter, kind):
+        found = self.hash(self.keys.topics).items()
+        decode = msgspec.msgpack.Decoder(kind).decode
+        return {int(field[1:]): decode(raw) for field, raw in found if field[:1] == letter}
+
     def problems(self):
         # The other checks follow these references, so they cannot run over broken ones.
         if broken := list(self.references()):
@@ -264,7 +271,8 @@ class Snapshot:
             if bool(latest.superseded_at) != bool(successors):
                 yield f"the row of note {number} is wrong about being superseded"
         rated = map(int.from_bytes, self.hash(self.keys.feedback))
-        yield from (f"feedback without a note: {n}" for n in rated if n not in self.notes)
+        if not self.state.generation:  # A reindex keeps feedback for notes that it means to remake.
+            yield from (f"feedback without a note: {n}" for n in rated if n not in self.notes)
 
     def check_links(self):
         ends = [(n.number, e.note, e.kind, e.newer) for n in self.notes.values() for e in n.edges]
@@ -279,14 +287,48 @@ class Snapshot:
         stored = [name.decode() for name in self.stored.get(self.keys.vector_names(), [])]
         hashes = [key.split("}:")[1] for key in self.stored if key.startswith(self.keys.vector(""))]
         yield from _compare("vector hash", hashes, stored)
-        for name in "notes", "past":
+        for name in get_args(Collection):
             stored += [f"{name}:{int(id)}" for id in self.stored.get(self.keys.vectors(name), [])]
         expected = [
             f"{'past' if row.outdated else 'notes'}:{row.address}"
             for row in (self.rows[note.latest] for note in self.notes.values())
             if row.is_readable and not row.echo and row.generation == self.state.generation
         ]
-        yield from _compare("vector", [n for n in stored if not n.startswith("topics")], expected)
+        profiles = self.topic_records(b"p", topics.Profile)
+        expected += [f"topics:{number}" for number, each in profiles.items() if each.quantized]
+        yield from _compare("vector", stored, expected)
+
+    def check_topics(self):
+        tree = self.topic_records(b"t", topics.Topic)
+        traces = [topic for topic in tree.values() if topic.level == topics.TRACE]
+        filed = [(trace.number, address) for trace in traces for address in trace.members]
+        current = [
+            (note.trace, row.address)
+            for note in self.notes.values()
+            if not (row := self.rows[note.latest]).outdated
+            and row.generation == self.state.generation
+        ]
+        yield from _compare("member of a trace", filed, current)
+        inner = [topic for topic in tree.values() if topic.level != topics.TRACE]
+        children = [(topic.number, child) for topic in inner for child in topic.members]
+        parents = [(topic.parent, topic.number) for topic in tree.values() if topic.number]
+        yield from _compare("child of a topic", children, parents)
+
+        under = defaultdict(set)
+        for note in self.notes.values():
+            number = note.trace if self.rows[note.latest].generation == self.state.generation else 0
+            while number in tree and number != topics.ROOT:
+                under[number].add(note.number)
+                number = tree[number].parent
+        sizes = {number: topic.notes for number, topic in tree.items() if number}
+        yield from _compare("size of a topic", sizes, {n: len(each) for n, each in under.items()})
+        profiles = self.topic_records(b"p", topics.Profile)
+        yield from _compare("profile", list(profiles), list(sizes))
+        sources = [(number, profile.summary) for number, profile in profiles.items()]
+        sources += [(n, c.sources) for n, c in self.topic_records(b"c", topics.Caption).items()]
+        for number, notes in sources:
+            if not under[number].issuperset(notes):
+                yield f"topic {number} is described by a note that it does not hold"
 
     def check_postings(self):
         terms, facets = Postings(), Postings()

@@ -31,7 +31,7 @@ async def strip(draft: Draft, victims: Sequence[TurnRecord]) -> list[TurnRecord]
         count = min(turn.pieces, room)
         turn.pieces -= count
         addresses += range(turn.address + turn.pieces, turn.address + turn.pieces + count)
-        room -= max(count, 1)
+        room -= max(count, 1) + len(turn.tags) // 16 + len(turn.meta) // 128
         if not turn.pieces:
             bare.append(turn)
         if room <= 0:

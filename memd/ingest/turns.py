@@ -91,6 +91,9 @@ async def remove(draft: Draft, turns: Sequence[TurnRecord]) -> list[TurnRecord]:
             draft.write(("ZREM", keys.expiry, number_field(turn.address)))
     draft.write(("ZREMRANGEBYSCORE", keys.speakers, "-inf", 0))
     draft.state.turns -= len(turns)
+    if not draft.state.turns:
+        # A reindex keeps a note's feedback while it makes the note again, which may never happen.
+        draft.write(("UNLINK", keys.feedback))
     draft.outgoing.scrub = True
     await dead.drop_under(draft, "id", [turn.id for turn in turns])
     return await _remove_versions(draft, turns)

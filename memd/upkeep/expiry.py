@@ -6,7 +6,9 @@ from memd.store.draft import Draft
 
 
 def is_due(draft: Draft) -> bool:
-    return draft.next_expiry is not None and draft.next_expiry <= draft.now
+    # A space that is half cleared cannot have single turns taken out of it, and need not.
+    is_clearing = draft.state.forgetting and draft.state.forgetting.all
+    return not is_clearing and draft.next_expiry is not None and draft.next_expiry <= draft.now
 
 
 async def expire(draft: Draft) -> None:
