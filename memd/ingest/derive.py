@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from memd.errors import Unavailable
 from memd.inference.models import Models
 from memd.ingest.leads import find_leads
 from memd.ingest.link import link
@@ -29,6 +30,11 @@ async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
 
     embedded = await models.embedder.embed([piece.text for piece in pieces])
     state = draft.state
+    if state.dimensions not in (0, models.embedder.dimensions):
+        # The index would refuse the vectors half way through the commit.
+        raise Unavailable(
+            f"{state.embedder} has changed its dimensions; run memd reindex --space {draft.name!r}"
+        )
     state.embedder, state.dimensions = models.embedder.name, models.embedder.dimensions
     state.index = draft.index.name
 

@@ -81,7 +81,10 @@ class Loops:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         is_outage = isinstance(error, Unavailable)
-        kind = type(error).__name__ if is_outage else f"{type(error).__name__} in {name}"
+        kind = f"{type(error).__name__} in {name}"
+        if is_outage:
+            # One restart of Redis shows as several errors: cut off, unreachable, loading.
+            kind = "Redis" if "Redis" in str(error) else "a model"
         if kind not in self._troubles:
             if is_outage:
                 log.warning("work is deferred", reason=str(error))
