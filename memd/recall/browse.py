@@ -18,7 +18,7 @@ from memd.store.space import Space
 
 # A page may come back short, with a cursor, rather than search or send without bound.
 _MOST_TURNS_SEARCHED = 4000
-_MOST_CHARACTERS = 4_000_000
+_MOST_CHARACTERS = 2_000_000
 _REPEATS_IN_HISTORY = 50
 
 
@@ -69,8 +69,14 @@ async def list_page(space: Space, request: wire.GetList) -> wire.ListReply:
 
 
 async def window(space: Space, request: wire.GetWindow) -> wire.WindowReply:
-    addresses = await space.get(space.read_window(request.session))
-    return wire.WindowReply(turns=await as_turns(space, await visible(space, addresses)))
+    return wire.WindowReply(turns=await as_turns(space, await window_turns(space, request.session)))
+
+
+async def window_turns(space: Space, session: str) -> list[TurnRecord]:
+    """A window, oldest first, without its oldest turns if it is too large for one reply."""
+    turns = await visible(space, await space.get(space.read_window(session)))
+    sizes = np.cumsum([turn.size for turn in reversed(turns)])
+    return turns[len(turns) - np.searchsorted(sizes, _MOST_CHARACTERS, side="right") :]
 
 
 async def visible(space: Space, addresses: Sequence[int]) -> list[TurnRecord]:

@@ -10,7 +10,7 @@ from memd.errors import Unavailable
 from memd.inference.embedder import Embedded, Embedder
 from memd.notes import moment
 from memd.recall.briefing import brief
-from memd.recall.browse import visible
+from memd.recall.browse import window_turns
 from memd.recall.gather import gather
 from memd.recall.load import Loaded, hits_of, load
 from memd.recall.narrow import narrow
@@ -65,7 +65,7 @@ async def recall(
 async def _window(space: Space, request: wire.Recall) -> tuple[set[int], list[wire.StoredTurn]]:
     if request.session is None:
         return set(), []
-    turns = await visible(space, await space.get(space.read_window(request.session)))
+    turns = await window_turns(space, request.session)
     turns = [turn for turn in turns if not request.as_of or turn.local_time <= request.as_of]
     return {turn.address for turn in turns}, await as_turns(space, turns)
 
