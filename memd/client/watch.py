@@ -42,15 +42,20 @@ class Watch:
         return self
 
     async def __anext__(self) -> wire.Note:
-        if self.cursor is None:
-            self.cursor = await self._position_at_creation()
+        await self.position()
         while not self._ready:
             try:
-                await self._read_page(self.cursor)
+                await self._read_page(await self.position())
             except Unavailable:
                 await anyio.sleep(1)
         self.cursor, note = self._ready.popleft()
         return note
+
+    async def position(self) -> str:
+        """`cursor`, even before the first note."""
+        if self.cursor is None:
+            self.cursor = await self._position_at_creation()
+        return self.cursor
 
     async def _position_at_creation(self) -> str:
         """Iteration may begin long after `watch()`, and the notes between must not be missed."""

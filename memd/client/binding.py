@@ -1,0 +1,132 @@
+"""One conversation's view of memory: a context to read, messages to record, and tools."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import anyio
+
+from memd import wire
+from memd.client.tools import REMEMBERED, Tool, tools_for
+from memd.errors import Invalid
+from memd.wire.messages import MAX_K, MAX_QUERY_BYTES
+
+if TYPE_CHECKING:
+    from memd.client.memory import Memory
+
+# LangChain's messages have a `type` where the others have a `role`.
+_SPOKEN = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
+_TEXT_PARTS = ("text", "input_text", "output_text")
+_TURNS_THAT_ASK = 2
+
+
+class Said(NamedTuple):
+    role: str
+    speaker: str | None
+    text: str
+
+
+class Binding:
+    def __init__(
+        self,
+        memory: "Memory",
+        space: str,
+        session: str | None,
+        agent: str | None,
+        also: Sequence[str] | None,
+    ) -> None:
+        wire.build(wire.Recall, {"space": space, "session": session, "also": also})
+        self.memory = memory
+        self.space = space
+        self.session = session
+        self.agent = agent
+        self.also = also
+        self._recorded: list[Said] | None = None
+        self._recording = anyio.Lock()
+
+    async def context(
+        self, query: str | None = None, *, budget: int | None = None, skip_window: bool = False
+    ) -> str:
+        """Dated lines for a prompt: about `query`, else the session's last turns, else a briefing.
+
+        With `skip_window` they leave out the session's latest turns, which your prompt holds.
+        """
+        if not query and self.session and not skip_window:
+            window = await self.memory.window(self.session, space=self.space)
+            query = "\n".join(turn.text for turn in window.turns[-_TURNS_THAT_ASK:])
+        reply = await self.memory.recall(
+            # A user's message may be longer than any query. A character is at most four bytes.
+            query and query[-MAX_QUERY_BYTES // 4 :],
+            space=self.space,
+            session=self.session if skip_window else None,
+            also=self.also,
+            budget=budget,
+            k=1,
+        )
+        return reply.context
+
+    async def record(self, messages: Iterable[object]) -> int:
+        """Publish what the user and the assistant said, and return how many turns were new.
+
+        Takes OpenAI, Anthropic or LangChain messages: the new ones, or the whole history again.
+        System prompts, tool calls, tool results, thinking and images are left out.
+        """
+        said = [each for message in messages if (each := _said(message))]
+        shared = {"space": self.space, "session": self.session, "agent": self.agent}
+        async with self._recording:
+            if self._recorded is None:
+                self._recorded = await self._stored()
+            new = said[_overlap(self._recorded, said) :]
+            await self.memory.send([wire.build(wire.Turn, shared | each._asdict()) for each in new])
+            self._recorded = (self._recorded + new)[-MAX_K:]
+        return len(new)
+
+    def tools(self) -> list[Tool]:
+        """`remember`, `recall`, `list` and `forget`, as plain typed functions."""
+        return tools_for(self)
+
+    async def _stored(self) -> list[Said]:
+        """What earlier bindings recorded. With no worker to ask, turns are sent all the same."""
+        if not await self.memory.transport.has_worker("recall"):
+            return []
+        wanted = wire.Filter(
+            session=self.session or "default", agent=self.agent, role=["user", "assistant"]
+        )
+        page = await self.memory.list(space=self.space, of="turns", filter=wanted, k=MAX_K)
+        turns = (turn for turn in reversed(page.items) if turn.meta != REMEMBERED)
+        return [Said(turn.role, turn.speaker, turn.text) for turn in turns]
+
+
+def _overlap(recorded: list[Said], said: list[Said]) -> int:
+    """How many of the first messages are only history, because they end as the record does."""
+    # Twenty alike in a row are no coincidence, though a longer history begins before the record.
+    enough = 20
+    best, longest = 0, 0
+    for end in range(1, len(said) + 1):
+        most, alike = min(end, len(recorded)), 0
+        while alike < most and said[end - 1 - alike] == recorded[-1 - alike]:
+            alike += 1
+        if alike > longest and alike >= min(end, enough):
+            best, longest = end, alike
+    return best
+
+
+def _said(message: object) -> Said | None:
+    kind = _field(message, "role") or _field(message, "type")
+    if not isinstance(kind, str):
+        raise Invalid('`record` takes a list of messages such as {"role": "user", "content": "Hi"}')
+    if kind not in _SPOKEN:
+        return None
+    content = _field(message, "content") or ""
+    parts = content if isinstance(content, list | tuple) else [content]
+    text = "\n\n".join(filter(None, map(_text, parts)))
+    return Said(_SPOKEN[kind], _field(message, "name") or None, text) if text.strip() else None
+
+
+def _text(part: object) -> str | None:
+    if isinstance(part, str):
+        return part
+    return _field(part, "text") if _field(part, "type") in _TEXT_PARTS else None
+
+
+def _field(holder: object, name: str) -> Any:
+    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)

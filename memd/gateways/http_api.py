@@ -1,0 +1,166 @@
+"""What HTTP adds to the wire: statuses, query strings, three replies, and the OpenAPI document."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from memd.errors import Code
+from memd.wire.messages import MAX_TEXT_BYTES, Name
+from memd.wire.schemas import Schema, components, reachable
+
+# JSON may take six bytes to write one, and the longest text must fit however it is escaped.
+MAX_BODY_BYTES = 8 * MAX_TEXT_BYTES
+
+STATUSES: dict[Code, int] = {
+    "invalid": 400,
+    "forbidden": 403,
+    "not_found": 404,
+    "conflict": 409,
+    "too_large": 413,
+    "failed": 500,
+    "unavailable": 503,
+}
+
+_BASE = "#/components/schemas/"
+
+
+class Options(Struct, forbid_unknown_fields=True):
+    """A query string."""
+
+
+class EventOptions(Options):
+    wait: Annotated[bool, Meta(description="False answers 202 once Redis has the event.")] = True
+
+
+class WatchOptions(Options):
+    space: Name
+    query: Annotated[str | None, Meta(description="Without one, every new note is sent.")] = None
+    min_score: Annotated[float, Meta(ge=0, le=1)] = 0.3
+    filter: Annotated[str | None, Meta(description="A `Filter`, as JSON.")] = None
+    cursor: Annotated[
+        str | None, Meta(description="An event's id to resume after. `Last-Event-ID` overrides it.")
+    ] = None
+
+
+class SpacesOptions(Options):
+    cursor: Annotated[int, Meta(ge=0, le=2**53, description="The `next` of the page before.")] = 0
+
+
+class StatusOptions(Options):
+    space: Name
+
+
+class McpOptions(Options):
+    space: Name | None = None
+    agent: Name | None = None
+    also: list[Name] = []
+
+
+class Queued(Struct, tag="queued"):
+    """Redis has the event. Pass `entry` as a request's `after` to read what it wrote."""
+
+    id: str
+    entry: str
+
+
+class Spaces(Struct):
+    """The spaces that the token may use, and whether it may write to them."""
+
+    spaces: list[str]
+    write: bool
+    next: str | None
+
+
+class SpaceStatus(Struct):
+    """`backlog` is the work that waits in this space, and `worker` whether anyone will do it."""
+
+    turns: int
+    notes: int
+    backlog: int
+    dead: int
+    worker: bool
+
+
+def openapi() -> Schema:
+    schemas = components(_BASE, Queued, Spaces, SpaceStatus)
+    schemas["Event"]["oneOf"].remove({"$ref": _BASE + "Reindex"})
+    stream = {
+        "description": "Server-sent events: `note` with a `Note`, and at most one last `error`.",
+        "content": {"text/event-stream": {"schema": {"type": "string"}}},
+    }
+    paths = {
+        "/v1/events": {
+            "post": _operation(
+                "sendEvent",
+                "Publish a turn, forget, end a session, or give feedback",
+                {"200": _content("Reply"), "202": _content("Queued")},
+                EventOptions,
+                "Event",
+            )
+        },
+        "/v1/requests": {
+            "post": _operation(
+                "sendRequest",
+                "Recall, list, or get a window, a note or the topic tree",
+                {"200": _content("Reply")},
+                Options,
+                "Request",
+            )
+        },
+        "/v1/watch": {
+            "get": _operation("watch", "Follow new notes", {"200": stream}, WatchOptions)
+        },
+        "/v1/spaces": {
+            "get": _operation(
+                "listSpaces", "List the token's spaces", {"200": _content("Spaces")}, SpacesOptions
+            )
+        },
+        "/v1/status": {
+            "get": _operation(
+                "getStatus",
+                "Count what a space holds",
+                {"200": _content("SpaceStatus")},
+                StatusOptions,
+            )
+        },
+    }
+    used = ("Event", "Request", "Reply", "Queued", "Spaces", "SpaceStatus")
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "memd", "version": version("memd-daemon")},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            "responses": {"Error": _content("Error")},
+            "schemas": reachable(schemas, *used),
+        },
+    }
+
+
+def _operation(
+    name: str, summary: str, responses: Schema, options: type[Options], body: str | None = None
+) -> Schema:
+    _, schemas = msgspec.json.schema_components([options])
+    query = schemas[options.__name__]
+    statuses = sorted([401, *STATUSES.values()])
+    errors = {str(status): {"$ref": "#/components/responses/Error"} for status in statuses}
+    return {
+        "operationId": name,
+        "summary": summary,
+        "parameters": [
+            {"name": field, "in": "query", "required": field in query["required"], "schema": schema}
+            for field, schema in query["properties"].items()
+        ],
+        **({"requestBody": {"required": True, **_content(body)}} if body else {}),
+        "responses": responses | errors,
+    }
+
+
+def _content(name: str) -> Schema:
+    return {
+        "description": name,
+        "content": {"application/json": {"schema": {"$ref": _BASE + name}}},
+    }

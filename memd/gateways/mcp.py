@@ -1,0 +1,84 @@
+"""The MCP door: a binding's tools, and its briefing as a resource."""
+
+import functools
+import inspect
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ResourceError, ToolError
+from mcp.server.transport_security import TransportSecuritySettings
+from mcp.types import ToolAnnotations
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from memd.client.binding import Binding
+from memd.errors import MemdError
+
+_INSTRUCTIONS = """\
+This is long-term memory, shared with earlier and later conversations and with other agents. \
+Call `recall` with no query when you begin, and with a question before you decide or ask \
+something that may have come up before. Call `remember` when you learn a preference, decision, \
+correction or fix that will matter again."""
+
+_READS = ("recall", "list")
+
+
+def create_server(binding: Binding, *, write: bool = True) -> MCPServer:
+    server = MCPServer(
+        "memd",
+        version=version("memd-daemon"),
+        instructions=_INSTRUCTIONS,
+        log_level=None,
+        subscriptions=False,
+    )
+    for tool in binding.tools():
+        if write or tool.__name__ in _READS:
+            server.add_tool(
+                _reporting(tool, ToolError),
+                description=inspect.getdoc(tool),
+                annotations=ToolAnnotations(
+                    read_only_hint=tool.__name__ in _READS,
+                    destructive_hint=tool.__name__ == "forget",
+                    open_world_hint=False,
+                ),
+                structured_output=False,
+            )
+
+    async def briefing() -> str:
+        """What is pinned, often repeated and recent in memory, across its topics."""
+        return (await binding.memory.recall(space=binding.space, also=binding.also)).context
+
+    server.resource("memd://briefing", mime_type="text/plain")(_reporting(briefing, ResourceError))
+    return server
+
+
+def over_http(server: MCPServer, max_body_bytes: int) -> ASGIApp:
+    """Serve one request. Nothing outlives it, so tokens share no state and any worker will do."""
+    server.streamable_http_app(
+        stateless_http=True,
+        json_response=True,
+        max_request_body_size=max_body_bytes,
+        # DNS rebinding lends a page its victim's address, but not the token that we always ask.
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+    )
+
+    async def respond(scope: Scope, receive: Receive, send: Send) -> None:
+        async with server.session_manager.run():
+            await server.session_manager.handle_request(scope, receive, send)
+
+    return respond
+
+
+def _reporting(
+    function: Callable[..., Awaitable[str]], kind: type[Exception]
+) -> Callable[..., Awaitable[str]]:
+    """The SDK shows the model only the messages of its own errors."""
+
+    @functools.wraps(function)
+    async def call(**arguments: object) -> str:
+        try:
+            return await function(**arguments)
+        except MemdError as error:
+            raise kind(str(error)) from None
+
+    return call

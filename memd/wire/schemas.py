@@ -1,0 +1,168 @@
+"""JSON Schemas and an AsyncAPI document, from the structs and from what the codec adds to them."""
+
+import re
+from typing import Any, get_args
+
+import msgspec
+
+from memd.wire import messages
+from memd.wire.messages import Event, Request
+from memd.wire.replies import Change, Reply
+
+Schema = dict[str, Any]
+
+UNIONS: dict[str, tuple[type, ...]] = {
+    "Event": get_args(Event),
+    "Request": get_args(Request),
+    "Reply": get_args(Reply),
+}
+
+_DEFAULT_TYPES = ("Turn", "Recall")
+_BYTE_LIMITS = {
+    "text": messages.MAX_TEXT_BYTES,
+    "query": messages.MAX_QUERY_BYTES,
+    "meta": messages.MAX_META_BYTES,
+}
+_TIME = {
+    "description": "ISO 8601 (UTC when no zone is given), or Unix seconds or milliseconds.",
+    "anyOf": [{"type": "string", "format": "date-time"}, {"type": "string"}, {"type": "number"}],
+}
+_MEANINGS = {
+    "space": "The memory to use: a user, a team, a knowledge base. There is no default.",
+    "id": "Comes back in the reply. An event's is unique in its space, which makes a retry safe.",
+    "reply_to": "The name of the stream or topic to reply on. HTTP ignores it.",
+    "after": "Answer once the space's events up to this entry are done.",
+    "wait_ms": "How long to wait for `after` before answering with `pending`.",
+    "Turn.at": "When it was said. By default, when it was published.",
+    "Turn.key": "Names something that has versions. The latest `at` is current.",
+    "Turn.pin": "Put it first in every `context`.",
+    "Turn.notes": "False stores it without making notes, and is the default for `system`.",
+    "Turn.ttl": "Seconds from publishing until it is forgotten.",
+    "Recall.query": "Without one, the session's last turns ask. With neither, a briefing.",
+    "Recall.budget": "Tokens for `context`.",
+    "Recall.session": "Puts this session's window in the reply, and leaves it out of `context`.",
+    "Recall.also": "More spaces to search.",
+    "Recall.at": "The asker's now.",
+    "Recall.as_of": "Use only what was said by then.",
+    "GetList.cursor": "The `next` of the page before.",
+}
+
+
+def components(base: str, *more: type) -> dict[str, Schema]:
+    """The schema of every message, and of each of `UNIONS`. They refer to each other by `base`."""
+    kinds = [kind for union in UNIONS.values() for kind in union]
+    kinds += Change, *more
+    _, schemas = msgspec.json.schema_components(kinds, ref_template=base + "{name}")
+    for kind in (*UNIONS["Event"], *UNIONS["Request"], messages.Filter):
+        _as_accepted(kind.__name__, schemas[kind.__name__])
+    targets = [name for name in messages.Forget.__struct_fields__ if name not in _MEANINGS]
+    schemas["Forget"]["oneOf"] = [
+        {
+            "required": [name],
+            "properties": {name: {"const": True} if name == "all" else {"type": "string"}},
+        }
+        for name in targets
+    ]
+    for name, union in UNIONS.items():
+        schemas[name] = {"oneOf": [{"$ref": base + kind.__name__} for kind in union]}
+    return schemas
+
+
+def json_schema(name: str) -> Schema:
+    """One component as a document that stands alone."""
+    schemas = reachable(components("#/$defs/"), name)
+    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": name}
+    return head | schemas.pop(name) | ({"$defs": schemas} if schemas else {})
+
+
+def reachable(schemas: dict[str, Schema], *roots: str) -> dict[str, Schema]:
+    names = list(roots)
+    for name in names:
+        cited = re.findall(r'"\$ref":"[^"]*/(\w+)"', msgspec.json.encode(schemas[name]).decode())
+        names += (each for each in dict.fromkeys(cited) if each not in names)
+    return {name: schemas[name] for name in names}
+
+
+def asyncapi(version: str) -> Schema:
+    """The Redis streams and MQTT topics, as the daemon sees them."""
+    addresses = {
+        "Event": ("receive", "memd:events", "memd/{space}/events"),
+        "Request": ("receive", "memd:requests", "memd/{space}/requests"),
+        "Reply": ("send", "memd:replies:{reply_to}", "memd/{space}/replies/{reply_to}"),
+        "Change": ("send", "memd:{space_tag}:changes", "memd/{space}/changes"),
+    }
+    parameters = {
+        "space": "The space's name.",
+        "space_tag": "The space's name, percent-encoded, in braces.",
+        "reply_to": "The `reply_to` of the message that is answered.",
+    }
+    channels, operations = {}, {}
+    for message, (action, *by_server) in addresses.items():
+        for server, address in zip(("redis", "mqtt"), by_server, strict=True):
+            channels[server + message] = {
+                "address": address,
+                "servers": [{"$ref": f"#/servers/{server}"}],
+                "parameters": {
+                    name: {"description": parameters[name]}
+                    for name in re.findall(r"{(\w+)}", address)
+                },
+                "messages": {message: {"$ref": f"#/components/messages/{message}"}},
+            }
+            operations[server + message] = {
+                "action": action,
+                "channel": {"$ref": f"#/channels/{server}{message}"},
+            }
+    return {
+        "asyncapi": "3.0.0",
+        "info": {"title": "memd", "version": version},
+        "defaultContentType": "application/json",
+        "servers": {
+            "redis": {
+                "host": "localhost:6379",
+                "protocol": "redis",
+                "description": "A message is a stream entry with one string for each field. "
+                "Lists, objects, booleans and numbers are JSON text. "
+                "A reply's entry has the fields `id` and `body`, and `body` is the JSON.",
+            },
+            "mqtt": {
+                "host": "localhost:1883",
+                "protocol": "mqtt",
+                "description": "A message is JSON, and an event may be plain text. "
+                "The topic decides the space, so `space` may be left out and `also` is forbidden.",
+            },
+        },
+        "channels": channels,
+        "operations": operations,
+        "components": {
+            "messages": {
+                name: {"payload": {"$ref": f"#/components/schemas/{name}"}} for name in addresses
+            },
+            "schemas": components("#/components/schemas/"),
+        },
+    }
+
+
+def _as_accepted(kind: str, schema: Schema) -> None:
+    """Change a struct's schema to say what the codec takes."""
+    if kind in _DEFAULT_TYPES:
+        schema["required"].remove("type")
+    for name, field in schema["properties"].items():
+        if name == "type":
+            continue
+        given = [each for each in field.get("anyOf", [field]) if each != {"type": "null"}]
+        default = {"default": field.pop("default")} if "default" in field else {}
+        if name in ("at", "as_of", "since", "until"):
+            given = [_TIME]
+        if name in _BYTE_LIMITS and kind != "Filter":
+            # JSON Schema counts characters, so `maxLength` is only the bound that bytes imply.
+            limit = _BYTE_LIMITS[name]
+            more = {"x-max-depth": messages.MAX_META_DEPTH} if name == "meta" else {}
+            given = [given[0] | {"x-max-bytes": limit} | (more or {"maxLength": limit})]
+        if name not in schema["required"]:
+            given.append({"type": "null"})
+        meaning = _MEANINGS.get(f"{kind}.{name}") or _MEANINGS.get(name)
+        schema["properties"][name] = (
+            ({"anyOf": given} if len(given) > 1 else given[0])
+            | default
+            | ({"description": meaning} if meaning else {})
+        )
