@@ -1,4 +1,8 @@
-"""Finding candidates."""
+"""Finding a few hundred candidates, whatever the size of the space.
+
+They come from the question's terms, its vector and its dates, from the turns next to the best of
+those, and from notes that share a rare name with the very best.
+"""
 
 from typing import NamedTuple
 
@@ -6,35 +10,173 @@ import numpy as np
 
 from memd import wire
 from memd.inference.embedder import Embedded
+from memd.notes import DAY, PIECE_BITS, TURN_STEP
+from memd.recall.matches import Matches, Positions, closeness_in_time, relative
 from memd.recall.query import Query
+from memd.recall.route import Route, route
 from memd.recall.scope import Scope
-from memd.store.postings import Postings
 from memd.store.rows import Rows
+from memd.store.space import Space
+from memd.text.words import names, terms
+
+_POSTINGS = 8192
+_POSTINGS_PER_TERM = 2048
+_TURNS = 90
+"""How many turns each source offers, unless more are wanted."""
+_MOST_FROM_INDEX = 4000
+_WHOLE_TURNS = 20
+_WITH_NEIGHBOURS = 20
+_TURNS_PER_PERIOD = 60
+_LEAST_READABLE = 0.25
+_VOTERS = 20
+_SEEDS = 3
+_NAMES_PER_SEED = 4
+_RARE = 6
+
+
+class Bridge(NamedTuple):
+    """A rare name in a good candidate, and the occurrences that have it."""
+
+    seed: int
+    holders: Positions
 
 
 class Candidates(NamedTuple):
     rows: Rows
-    lists: list[Postings]
-    documents: int
+    """In order of address."""
+    matches: Matches
+    bridges: list[Bridge]
     explanation: wire.Explanation
 
 
 async def gather(
     scope: Scope, query: Query, embedded: Embedded, strategy: wire.Strategy, wanted: int
 ) -> Candidates:
-    space = scope.space
-    lists = await space.get(space.read_terms(query.terms, 2048))
+    space, turns = scope.space, max(wanted, _TURNS)
+    matches, dated = await _look_up(scope, query)
+    worded = _by_words(scope, query, matches, turns)
+    near, routed = worded[:0], None
+    if scope.addresses is not None:
+        addresses = scope.addresses.astype(np.int64)
+    else:
+        if embedded.readable[0] >= _LEAST_READABLE:
+            voters = worded[:_VOTERS] if strategy == "routed" else None
+            near, routed = await _by_meaning(scope, embedded, turns, voters)
+        best = np.concatenate([worded[:_WITH_NEIGHBOURS], near[:_WITH_NEIGHBOURS]])
+        addresses = np.concatenate([worded, near, dated, _neighbours(best)])
+
+    seeds = [*worded[:_SEEDS].tolist(), *near[:_SEEDS].tolist()]
+    first = space.read_rows(_admitted(scope, addresses))
+    await space.fetch(first, space.occurrences.load(seeds))
+    bridges = await _bridges(space, query, seeds)
+    versions = (await scope.versions_instead(first.value)).astype(np.int64)
+    further = np.concatenate([versions, *(bridge.holders for bridge in bridges)])
+    rows = first.value
+    if missing := set(further.tolist()).difference(addresses.tolist()):
+        rows = rows.join(await space.get(space.read_rows(sorted(missing))))
+
+    allowed = np.flatnonzero(await scope.allows(rows))
+    rows = rows.take(allowed[np.argsort(rows["address"][allowed])])
+    explanation = (
+        routed.explanation(rows["address"]) if routed else wire.Explanation(strategy="flat")
+    )
+    return Candidates(rows, matches, bridges, explanation)
+
+
+async def _look_up(scope: Scope, query: Query) -> tuple[Matches, Positions]:
+    """The postings of the question's terms, and the turns of the days that it names."""
+    space, words = scope.space, list(query.terms)
+    limit = min(_POSTINGS // max(len(words), 1), _POSTINGS_PER_TERM)
+    shelves = (False,) if scope.as_of is None else (False, True)
+    lists = [space.read_terms(words, limit, past=past) for past in shelves]
+    # What happened on a day is often told a few days later.
+    timelines = [
+        space.read_timeline(since * DAY, until * DAY, _TURNS_PER_PERIOD // 2)
+        for first, last in query.days
+        for since, until in ((first, last + 1), (last + 1, last + 4))
+    ]
+    await space.fetch(*lists, *timelines)
+    matches = Matches(query, [found for read in lists for found in read.value], space.state)
+    dated = [place.address for read in timelines for place in read.value]
+    return matches, np.array(dated, np.int64)
+
+
+def _by_words(scope: Scope, query: Query, matches: Matches, turns: int) -> Positions:
+    """The occurrences that match best, with the turns around them counted in. Best first."""
+    possible = scope.admits(matches.addresses.astype(np.uint64))
+    if scope.since is not None:
+        possible &= matches.days >= scope.since // DAY
+    if scope.until is not None:
+        possible &= matches.days <= max(scope.until // DAY, 0)
+    scores = relative(matches.scores) + closeness_in_time(query, matches.days)
+    # Repeats of a note have one fingerprint and one score. Only the last of them competes.
+    latest = np.flatnonzero(possible)[::-1]
+    _, distinct = np.unique(scores[latest] + 4.0 * matches.fingerprints[latest], return_index=True)
+    kept = latest[distinct]
+    kept = kept[np.lexsort((-kept, -scores[kept]))[: 4 * turns]]
+
+    addresses = matches.addresses[kept]
+    scores = scores[kept] + relative(matches.around(addresses))
+    return _spread(addresses[np.argsort(-scores, kind="stable")], turns)
+
+
+async def _by_meaning(
+    scope: Scope, embedded: Embedded, turns: int, voters: Positions | None
+) -> tuple[Positions, Route | None]:
+    """The nearest notes: from the vector index or, given `voters`, through the hierarchy."""
+    space, k = scope.space, min(int(1.5 * turns / scope.share), _MOST_FROM_INDEX)
+    if voters is None:
+        routed, [near] = None, await space.nearest("notes", embedded.vectors, k)
+    else:
+        traces = (await space.get(space.read_rows(voters.tolist())))["trace"]
+        routed = await route(space, embedded.vectors[0], k, traces[traces != 0].tolist())
+        near = routed.nearest
+    ids = near.ids[scope.admits(near.ids)]
     if scope.as_of is not None:
-        lists += await space.get(space.read_terms(query.terms, 2048, past=True))
-    addresses = scope.addresses
-    if addresses is None:
-        [near] = await space.nearest(
-            "notes", embedded.vectors, min(int(wanted / scope.share), 4000)
-        )
-        rare = sorted(lists, key=lambda found: found.total)
-        addresses = np.concatenate([near.ids, *(found.entries["address"] for found in rare)])
-        addresses = np.unique(addresses[scope.admits(addresses)][: 3 * wanted])
-    rows = await space.get(space.read_rows(addresses))
-    rows = rows.join(await space.get(space.read_rows(await scope.versions_instead(rows))))
-    rows = rows.take(await scope.allows(rows))
-    return Candidates(rows, lists, space.state.occurrences, wire.Explanation(strategy="flat"))
+        [past] = await space.nearest("past", embedded.vectors, turns)
+        ids = np.concatenate([ids[:_WHOLE_TURNS], past.ids, ids[_WHOLE_TURNS:]])
+    # Until its row is read, it is not known whether an occurrence is in a range of time.
+    is_timed = scope.since is not None or scope.until is not None
+    return _spread(ids.astype(np.int64), len(ids) if is_timed else turns), routed
+
+
+def _spread(best_first: Positions, wanted: int) -> Positions:
+    """The best occurrences, where the later pieces of a long turn wait for other turns' first."""
+    is_ahead = np.zeros(len(best_first), np.bool_)
+    is_ahead[np.unique(best_first >> PIECE_BITS, return_index=True)[1]] = True
+    is_ahead[:_WHOLE_TURNS] = True
+    return np.concatenate([best_first[is_ahead], best_first[~is_ahead]])[:wanted]
+
+
+def _neighbours(addresses: Positions) -> Positions:
+    """The opening pieces of the turns before and after, whether they exist or not."""
+    steps = [-TURN_STEP, 1 - TURN_STEP, TURN_STEP, 1 + TURN_STEP]
+    found = ((addresses >> PIECE_BITS << PIECE_BITS)[:, None] + steps).ravel()
+    return np.asarray(found[found >= 0])
+
+
+def _admitted(scope: Scope, addresses: Positions) -> list[int]:
+    distinct = np.unique(addresses).astype(np.uint64)
+    return list(distinct[scope.admits(distinct)].tolist())
+
+
+async def _bridges(space: Space, query: Query, seeds: list[int]) -> list[Bridge]:
+    """From "my sister works at Norvik" to whatever else is known of Norvik."""
+    named = [
+        (seed, term)
+        for seed in dict.fromkeys(seeds)
+        if (occurrence := space.occurrences.get(seed))
+        for term in _name_terms(occurrence.text)
+        if term not in query.terms
+    ]
+    wanted = list(dict.fromkeys(term for _, term in named))
+    lists = dict(zip(wanted, await space.get(space.read_terms(wanted, 1)), strict=True))
+    return [
+        Bridge(seed, lists[term].entries["address"].astype(np.int64))
+        for seed, term in named
+        if 1 < lists[term].total <= _RARE
+    ]
+
+
+def _name_terms(text: str) -> list[str]:
+    return terms(" ".join(names(text)))[:_NAMES_PER_SEED]

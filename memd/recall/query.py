@@ -1,30 +1,207 @@
-"""Understanding a question."""
+"""Understanding a question: its words, whom and when it asks about, and what answer it wants.
 
+The patterns are English. A question in another language keeps its words, speakers and dates.
+"""
+
+import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
+from enum import Flag, auto
 
 from msgspec import Struct
 
 from memd import wire
 from memd.notes import speaker_digest
-from memd.text.words import terms
+from memd.text.dates import find_periods
+from memd.text.english import FILLERS, STOP_WORDS
+from memd.text.words import keywords, names, terms
+
+_EPOCH = date(1970, 1, 1)
+_MOST_TERMS = 48
+_MOST_PERIODS = 4
+_MOST_SPEAKERS = 4
+_EMBEDDED_CHARACTERS = 2000
+_WINDOW_CHARACTERS = 500
+_WEAK = 0.5
+"""The weight of a term that may well be missing from the answer."""
+
+_FILLERS = frozenset(terms(" ".join(FILLERS)))
+# These frame a question, and say nothing of its subject.
+_FRAMING = frozenset(
+    terms(
+        "kind type sort many much long often likely name please tell say mention remind remember "
+        "recall wonder talk discuss chat conversation earlier previous"
+    )
+)
 
 
-class Query(Struct):
+class Wants(Flag):
+    TIME = auto()
+    AMOUNT = auto()
+    NAME = auto()
+    LIST = auto()
+    PREFERENCE = auto()
+    ASKERS_WORDS = auto()
+    AGENTS_WORDS = auto()
+
+
+_WANTS = {
+    Wants.TIME: r"\bwhen\b|\bhow long\b|\bago\b|\b(?:what|which) (?:date|year|month|day|time)\b",
+    Wants.AMOUNT: r"\bhow (?:many|much|often|long|old|big|far|fast)\b",
+    Wants.NAME: r"\b(?:where|who|which|names?|called)\b",
+    Wants.LIST: r"^(?:what|which)(?: \w+){0,3} \w+[^s\W]s (?:has|have|does|did|do|are|were)\b"
+    r"|^(?:what|which|who) are\b|^(?:what|where|who) (?:has|have)\b|\bhow many\b|^list\b",
+    Wants.PREFERENCE: r"\b(?:favou?rite|like|enjoy|prefer|love)s?\b",
+    Wants.ASKERS_WORDS: r"\b(?:i|my|me)\b",
+    Wants.AGENTS_WORDS: r"\b(?:did|have|had) you\b|\byour\b|\bremind me\b"
+    r"|\byou(?:'ve| had| have)? (?:\w+[^e\W]ed|said|told|gave|wrote|made|found|ran|chose)\b",
+}
+_QUESTION = re.compile(r"\b(?:what|which|when|where|who|whose|why|how)\b")
+_PAST = re.compile(
+    r"\b(?:did|was|were|had|used to|before|previous(?:ly)?|former(?:ly)?|original(?:ly)?"
+    r"|initial(?:ly)?|at first|earlier|ago|back then)\b"
+)
+_PRESENT = re.compile(
+    r"\b(?:now|nowadays|current(?:ly)?|these days|still|latest|lately|most recent(?:ly)?"
+    r"|so far|any ?more|at the moment)\b"
+)
+_POINTS_BACK = re.compile(
+    r"^\W*(?:and|what about|how about)\b|\b(?:it|its|he|she|they|him|her|them|his|their)\b"
+    r"|\b(?:that|this|those|these|there|then)(?: one)?\W*$|\b(?:is|was|did|does|about) that\b"
+    r"|[那它他她]|それ|そこ"
+)
+_IDENTIFIER = re.compile(r"\w[_/:.]+\w\w|[A-Za-z]-?\d|\d[a-f]+\d|[a-z]{2}[A-Z][a-z]|\d{5}")
+_UNSPACED = "\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7a3"
+
+
+class Query(Struct, kw_only=True):
     text: str
     """What is embedded."""
-    terms: list[str]
+    terms: dict[str, float]
+    """Each with its weight. A speaker's name has none: it says who, and not what."""
+    identifiers: list[str]
+    """The terms that must be matched whole."""
     speakers: list[int]
+    """In the order named."""
+    days: list[tuple[int, int]]
+    """The first and last day, counted from 1970, of each period named."""
     now: datetime
+    wants: Wants
+    about_present: bool
+    about_past: bool
+    is_small_talk: bool
+    """Such as "ok, go on", which no note answers, however like it."""
 
 
 def understand(
     asked: str | None, window: Sequence[wire.StoredTurn], speakers: Sequence[str], now: datetime
 ) -> Query:
     """With no question, the window's last turns stand for one."""
-    text = asked or " ".join(turn.text[-500:] for turn in window[-3:])
-    words = list(dict.fromkeys(terms(text)))
-    named = [name for name in speakers if set(terms(name)) & set(words)]
-    spoken = {term for name in named for term in terms(name)}
-    rest = [word for word in words if word not in spoken][:32]
-    return Query(text, rest or words, [speaker_digest(name) for name in named], now)
+    text = (asked or _last_words(window, 3)).replace("’", "'")
+    lower = text.lower().strip() if asked else ""
+    periods = find_periods(text, now)[:_MOST_PERIODS] if asked else []
+    named = _find_speakers(text, speakers) if asked else {}
+    people = [spelling for name, spelling in named.items() if not name.islower()]
+
+    subject = _without(text, [period.phrase for period in periods])
+    weights = _weigh(_without(subject, people))
+    telling = sum(weight == 1 for weight in weights.values())
+    embedded = _in_first_person(subject, people) if weights else text
+    for term in terms(" ".join(period.phrase for period in periods)):
+        weights.setdefault(term, _WEAK / 2)
+    for term in terms(" ".join(people)):
+        weights.setdefault(term, 0 if telling else _WEAK)
+
+    if asked and ((telling == 0 and not named and not periods) or _leans(text, telling, named)):
+        before = [turn for turn in window if turn.text.strip() != asked]
+        borrowed = " ".join(keywords(_last_words(before, 2), 8))
+        # "What do I like?" has no telling word either, but stands alone.
+        if borrowed and (not weights or _POINTS_BACK.search(lower)):
+            embedded = f"{embedded} {borrowed}"
+            weights = dict.fromkeys(terms(borrowed), _WEAK) | weights
+
+    is_past = bool(_PAST.search(lower)) or any(period.end < now.date() for period in periods)
+    is_present = bool(_PRESENT.search(lower)) or not is_past
+    identifiers = [found[0] for word in text.split() if (found := _identifier_terms(word))]
+    # Length stands in for rarity, which is not known yet.
+    kept = sorted(weights, key=lambda term: (term not in identifiers, -len(term)))[:_MOST_TERMS]
+    return Query(
+        text=embedded[:_EMBEDDED_CHARACTERS],
+        terms={term: weights[term] for term in kept},
+        identifiers=[term for term in kept if term in identifiers],
+        speakers=[speaker_digest(name) for name in named],
+        days=[((each.start - _EPOCH).days, (each.end - _EPOCH).days) for each in periods],
+        now=now,
+        wants=_wants(lower, names_someone=bool(named)),
+        about_present=is_present,
+        about_past=not is_present,
+        is_small_talk=not (telling or named or periods or _QUESTION.search(lower)),
+    )
+
+
+def _last_words(window: Sequence[wire.StoredTurn], turns: int) -> str:
+    return "\n".join(turn.text[-_WINDOW_CHARACTERS:] for turn in reversed(window[-turns:]))
+
+
+def _find_speakers(text: str, speakers: Sequence[str]) -> dict[str, str]:
+    """The speakers that a text names, in full or by their first name, and how it spells each."""
+    lower, found = text.lower(), []
+    for name in speakers:
+        for form in dict.fromkeys([name, name.partition(" ")[0]]):
+            if len(form) < 2 or form.lower() not in lower:
+                continue
+            # "Will" is a name, and "will" is not.
+            is_word = form.lower() in STOP_WORDS or form.lower() in FILLERS
+            if is_word and (form != name or form.islower()):
+                continue
+            if match := re.search(_whole(form), text, 0 if is_word else re.IGNORECASE):
+                found.append((match.start(), -len(form), form != name, name, match[0]))
+                break
+    # "Agent 7" names one agent, and not all whose first name is "Agent".
+    best = {start: rest for start, *rest, _, _ in sorted(found, reverse=True)}
+    chosen = [each[3:] for each in sorted(found) if list(each[1:3]) == best[each[0]]]
+    return dict(chosen[:_MOST_SPEAKERS])
+
+
+def _whole(phrase: str) -> str:
+    letter = rf"[^\W{_UNSPACED}]"
+    return rf"(?<!{letter}){re.escape(phrase)}(?!{letter})"
+
+
+def _without(text: str, phrases: Sequence[str]) -> str:
+    for phrase in phrases:
+        text = re.sub(rf"{_whole(phrase)}(?:'s)?", " ", text)
+    return text
+
+
+def _in_first_person(text: str, people: Sequence[str]) -> str:
+    """People call themselves "I", so "Where does I live?" is nearer to Ana's own words."""
+    for name in people if text.isascii() else ():
+        text = re.sub(_whole(name), "I", re.sub(rf"{_whole(name)}'s", "my", text))
+    return text
+
+
+def _weigh(text: str) -> dict[str, float]:
+    found = dict.fromkeys(terms(text))
+    subject = [term for term in found if term not in _FRAMING] or found
+    return {term: _WEAK if term in _FILLERS else 1 for term in subject}
+
+
+def _leans(text: str, telling: int, named: dict[str, str]) -> bool:
+    """Whether a question is too slight to have a subject of its own."""
+    return not named and (telling <= 2 or len(text) <= 10) and not names(text)
+
+
+def _identifier_terms(word: str) -> list[str]:
+    found = terms(word) if _IDENTIFIER.search(word) else []
+    return sorted(found, key=len, reverse=True)
+
+
+def _wants(lower: str, *, names_someone: bool) -> Wants:
+    wants = Wants(0)
+    for want, pattern in _WANTS.items():
+        if re.search(pattern, lower):
+            wants |= want
+    if names_someone or Wants.AGENTS_WORDS in wants:
+        wants &= ~Wants.ASKERS_WORDS
+    return wants

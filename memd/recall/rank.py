@@ -1,14 +1,38 @@
-"""Ordering candidates. No I/O."""
+"""Ordering candidates, and saying how well each matches. No I/O.
 
+The order comes from a weighted sum of features, which compares candidates with each other. The
+score comes from a second, smaller sum of measures that owe nothing to the other candidates, so
+that it means the same for every question. `python -m benchmarks.fit` writes both sets of weights.
+"""
+
+from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from memd.inference.embedder import Embedded
+from memd.notes import DAY, PIECE_BITS, micros
+from memd.recall.features import Features, Measures, measure
 from memd.recall.gather import Candidates
+from memd.recall.matches import Numbers
 from memd.recall.query import Query
 from memd.store.rows import Rows
+
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+
+_FADING_DAYS = 90
+_SMALL_TALK = 0.25
+"""The highest score for a query that asks nothing."""
+
+
+class Weights(msgspec.Struct, frozen=True):
+    order: dict[str, float]
+    score: dict[str, float]
+
+
+WEIGHTS = msgspec.json.decode(WEIGHTS_FILE.read_bytes(), type=Weights)
 
 
 class Ranked(NamedTuple):
@@ -17,22 +41,73 @@ class Ranked(NamedTuple):
     rows: Rows
     scores: NDArray[np.float32]
     parts: dict[str, NDArray[np.float32]]
-    """Each feature's part in each score, when `explain` is asked for."""
+    """Each feature's part in the sum that orders the rows, when `explain` is asked for."""
 
 
 def rank(query: Query, embedded: Embedded, candidates: Candidates, explain: bool) -> Ranked:
-    rows = candidates.rows
-    words = np.zeros(len(rows), np.float32)
-    for found in candidates.lists:
-        rarity = np.log1p(candidates.documents / (found.total + 0.5))
-        words += rarity * np.isin(rows["address"], found.entries["address"])
-    parts = {
-        "meaning": 6 * rows.vectors @ embedded.vectors[0],
-        "words": words / 3,
-        "speaker": np.isin(rows["speaker"], query.speakers).astype(np.float32),
-    }
-    scores = 1 / (1 + np.exp(3 - np.sum(list(parts.values()), axis=0)))
-    order = np.argsort(-scores)
-    return Ranked(
-        rows.take(order), scores[order], {k: v[order] for k, v in parts.items() if explain}
+    if not len(candidates.rows):
+        return Ranked(candidates.rows, np.empty(0, np.float32), {})
+    m = Measures(query, embedded, candidates)
+    features = measure(m)
+    parts = {name: weight * features[name] for name, weight in WEIGHTS.order.items()} | rules(m)
+    totals = np.sum(list(parts.values()), axis=0)
+    parts["rules.same_turn"] = same_turn(m, totals)
+    totals += parts["rules.same_turn"]
+
+    order = np.lexsort((-m.rows["at"], -totals))
+    scores = _scores(evidence(m, features, totals), order) * (
+        _SMALL_TALK if query.is_small_talk else 1
     )
+    shown = {name: part[order].astype(np.float32) for name, part in parts.items() if explain}
+    return Ranked(m.rows.take(order), scores.astype(np.float32), shown)
+
+
+def rules(m: Measures) -> Features:
+    """The parts that are set by hand, because no benchmark exercises them."""
+    rows = m.rows
+    # Only a note's latest row has its figures, and they count for each of its rows.
+    _, note = np.unique(rows["note"], return_inverse=True)
+    feedback = np.bincount(note, rows["feedback"] * rows["latest"])[note]
+    repeats = np.maximum(np.bincount(note, rows["repeats"] * rows["latest"])[note], 1)
+    idle_days = (micros(m.query.now) - np.maximum(rows["touched"], rows["at"])).clip(0) / DAY
+    return {
+        "rules.identifier": 4 * _identified(m),
+        "rules.echo": -12.0 * rows["echo"],
+        "strength.feedback": 2 * np.tanh(feedback / 2),
+        "strength.repeats": 0.8 * (1 - repeats**-0.5) * (rows["length"] > 1),
+        "strength.fading": -0.1 * idle_days / (idle_days + _FADING_DAYS * repeats),
+    }
+
+
+def same_turn(m: Measures, totals: Numbers) -> Numbers:
+    """A turn's best piece goes ahead of its others, so that one long turn cannot fill a reply."""
+    _, starts, turn = np.unique(m.addresses >> PIECE_BITS, return_index=True, return_inverse=True)
+    return np.asarray(-1.5 * (totals < np.maximum.reduceat(totals, starts)[turn]))
+
+
+def evidence(m: Measures, features: Features, totals: Numbers) -> Features:
+    """What a score is made of. Only `behind` looks at the other candidates."""
+    asked_and_answered = m.matches.coverage(m.matches.between(m.before[0], m.addresses + 1))
+    return {
+        "bias": np.ones(len(totals)),
+        "cosine": m.cosine,
+        "coverage": m.coverage,
+        "coverage_unreadable": np.sqrt(m.coverage) * (1 - m.trust),
+        "coverage_with_prompt": asked_and_answered,
+        "date": np.maximum(features["dates.said"], features["dates.referred_to"]),
+        "behind": totals.max() - totals,
+    }
+
+
+def _identified(m: Measures) -> Numbers:
+    """The share of the question's identifiers that a note has whole."""
+    wanted = [term in m.query.identifiers for term in m.query.terms]
+    return np.asarray((m.own[:, np.array(wanted, np.bool_)] > 0).sum(axis=1) / max(sum(wanted), 1))
+
+
+def _scores(measures: Features, order: NDArray[np.intp]) -> Numbers:
+    parts = {name: weight * measures[name][order] for name, weight in WEIGHTS.score.items()}
+    behind = parts.pop("behind")
+    # Scores fall with rank: a note counts as matching no worse than any that it outranks.
+    own = np.maximum.accumulate((np.sum(list(parts.values()), axis=0) + behind)[::-1])[::-1]
+    return np.asarray(1 / (1 + np.exp(-own - behind / 10)))

@@ -1,0 +1,165 @@
+"""Evidence recall through the streams of a real daemon.
+
+    python -m benchmarks.quality [FILE ...] [--data-dir DIR]
+
+A file is LoCoMo or LongMemEval as published. The default is our own set of agents at work.
+"""
+
+import argparse
+import multiprocessing
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import anyio
+import msgspec
+import numpy as np
+
+from benchmarks.datasets import AGENTS_AT_WORK, Conversation, Question, load
+from memd import wire
+from memd.client.memory import Memory
+from memd.client.opening import open_memory
+from memd.config import Settings
+from memd.daemon.redis_server import embedded_redis
+from memd.daemon.serve import serve
+from memd.errors import Unavailable
+from memd.text.words import terms
+
+DEPTHS = (1, 10, 50)
+_NOTES = 90  # Enough to name 50 turns, and few enough that recall gathers no more than by default.
+
+
+class Outcome(NamedTuple):
+    question: Question
+    turns: list[str]
+    """The distinct turns that the reply names, best first."""
+    score: float
+    context: str
+    seconds: float
+
+
+def recall_at(depth: int, found: Sequence[object], evidence: Sequence[object]) -> float:
+    return len(set(found[:depth]) & set(evidence)) / len(evidence)
+
+
+def spaces_of(file: Path) -> dict[str, Conversation]:
+    return {f"{file.name}/{conversation.name}": conversation for conversation in load(file)}
+
+
+async def publish(memory: Memory, space: str, conversation: Conversation) -> int:
+    """Store the turns that a kept data directory lacks. Returns how many that was."""
+    last = conversation.turns[-1]
+    if (await memory.list(space=space, of="turns", filter={"ids": last.id})).items:
+        events = []
+    else:
+        events = [wire.Turn(space=space, **msgspec.structs.asdict(t)) for t in conversation.turns]
+        await memory.send(events)
+    while (await memory.list(space=space, k=1, wait_ms=60_000)).pending:
+        pass
+    return len(events)
+
+
+async def ask(memory: Memory, space: str, question: Question) -> Outcome:
+    """The time and the context are those of a request with default settings."""
+    started = time.perf_counter()
+    usual = await memory.recall(question.text, space=space, at=question.at)
+    seconds = time.perf_counter() - started
+    deep = await memory.recall(question.text, space=space, at=question.at, k=_NOTES, budget=0)
+    turns = list(dict.fromkeys(turn for note in deep.notes for turn in note.turns))
+    return Outcome(
+        question, turns, deep.notes[0].score if deep.notes else 0, usual.context, seconds
+    )
+
+
+def report(outcomes: Sequence[Outcome]) -> None:
+    answerable = [outcome for outcome in outcomes if outcome.question.evidence]
+    groups = defaultdict(list)
+    for outcome in answerable:
+        groups[outcome.question.category].append(outcome)
+    print(f"{'':26} questions    R@1   R@10   R@50  answer in context  top score >= 0.5")
+    for name, group in [*sorted(groups.items()), ("all", answerable)]:
+        recalls = "  ".join(
+            f"{np.mean([recall_at(depth, o.turns, o.question.evidence) for o in group]):.3f}"
+            for depth in DEPTHS
+        )
+        in_context = np.mean([_has_answer(outcome) for outcome in group])
+        print(f"{name:26} {len(group):9}  {recalls}  {in_context:17.3f}  {_sure(group):16.3f}")
+    if others := [outcome for outcome in outcomes if not outcome.question.evidence]:
+        print(f"{'no answer':26} {len(others):9}  {_sure(others):56.3f}")
+
+
+def _has_answer(outcome: Outcome) -> bool:
+    """Whether every word of the reference answer, stemmed and less stop words, is there."""
+    wanted = set(terms(outcome.question.answer))
+    return bool(wanted) and wanted <= set(terms(outcome.context))
+
+
+def _sure(outcomes: Iterable[Outcome]) -> float:
+    return float(np.mean([outcome.score >= 0.5 for outcome in outcomes]))
+
+
+@asynccontextmanager
+async def _daemon(settings: Settings) -> AsyncIterator[tuple[Memory, int]]:
+    """A client, and the process id of its worker."""
+    worker = multiprocessing.get_context("spawn").Process(target=anyio.run, args=(serve, settings))
+    async with embedded_redis(settings), open_memory(settings, timeout=120) as memory:
+        worker.start()
+        try:
+            # Waits until the model is loaded, so that start-up is not timed.
+            await _ready(memory, worker)
+            yield memory, worker.pid
+        finally:
+            worker.terminate()
+            await anyio.to_thread.run_sync(worker.join)
+
+
+async def _ready(memory: Memory, worker: multiprocessing.process.BaseProcess) -> None:
+    while True:
+        try:
+            await memory.list(space="nothing")
+        except Unavailable:
+            if not worker.is_alive():
+                raise
+            await anyio.sleep(0.2)
+        else:
+            return
+
+
+async def main(files: Sequence[Path], data_dir: str) -> None:
+    async with _daemon(Settings(data_dir=data_dir)) as (memory, pid):
+        for file in files:
+            spaces = spaces_of(file)
+            started = time.perf_counter()
+            stored = sum([await publish(memory, *each) for each in spaces.items()])
+            rate = f"{stored / (time.perf_counter() - started):.0f}" if stored else "(kept)"
+            outcomes = [
+                await ask(memory, space, question)
+                for space, conversation in spaces.items()
+                for question in conversation.questions
+            ]
+            print(f"\n{file.name}")
+            report(outcomes)
+            p50, p95 = np.percentile([1000 * outcome.seconds for outcome in outcomes], [50, 95])
+            size = int((await anyio.run_process(["ps", "-o", "rss=", "-p", str(pid)])).stdout)
+            print(
+                f"turns/s {rate}, recall p50 {p50:.1f} ms, p95 {p95:.1f} ms, worker {size >> 10} MB"
+            )
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
+    parser.add_argument("--data-dir", help="keep what is published here, and reuse it next time")
+    return parser
+
+
+if __name__ == "__main__":
+    given = arguments(__doc__).parse_args()
+    with TemporaryDirectory() as scratch:
+        anyio.run(main, given.files or [AGENTS_AT_WORK], given.data_dir or scratch)

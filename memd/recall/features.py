@@ -1,0 +1,246 @@
+"""What is measured of each candidate. No I/O.
+
+A feature's name begins with its group. Most are 0 to 1, and relative to the best candidate, so
+that they mean the same for any question, size of space and embedder.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memd.inference.embedder import Embedded, unit_rows
+from memd.notes import DAY, MAX_POSITION, PIECE_BITS, SESSION_SHIFT
+from memd.recall.gather import Candidates
+from memd.recall.matches import Numbers, closeness_in_time, session_start, turn_range
+from memd.recall.query import Query, Wants
+from memd.store.rows import ROLES, Mask
+from memd.text.traits import Trait
+
+Features = dict[str, Numbers]
+_Named = Iterator[tuple[str, Numbers | Mask]]
+
+_LEADERS = 32
+# Cosines that differ by less than this are not stretched to fill the scale.
+_LEAST_SPREAD = 0.25
+
+
+class Measures:
+    """A question's candidates, of which there is at least one, and what their features share."""
+
+    def __init__(self, query: Query, embedded: Embedded, candidates: Candidates) -> None:
+        self.query = query
+        self.rows, self.matches, self.bridges, _ = candidates
+        rows, matches = self.rows, self.matches
+        self.addresses = rows["address"].astype(np.int64)
+        self.sessions = self.addresses >> SESSION_SHIFT
+        self.traits = rows["traits"].copy()
+        # The question itself may have been published, and must not set the scale for its answers.
+        self.may_answer = ~(rows["echo"] | self.has(Trait.ONLY_ASKS))
+
+        self.readable = float(embedded.readable[0]) ** 2
+        self.trust = self.readable * rows["readable"].astype(np.float64)
+        self.cosine = rows.vectors @ embedded.vectors[0] * self.trust
+        floor = np.partition(self.cosine, len(rows) // 4)[len(rows) // 4]
+        self.meaning = self.scaled(self.cosine - floor, _LEAST_SPREAD)
+        self.mean = rows.vectors.mean(axis=0)
+        # What all candidates have in common tells none of them apart.
+        self.centred = unit_rows(rows.vectors - self.mean)
+
+        self.own = matches.in_note(self.addresses)
+        self.coverage = matches.coverage(self.own)
+        self.words = self.scaled(self.own @ matches.weights)
+        self.around = self.scaled(matches.around(self.addresses))
+        self.before = turn_range(self.addresses, -1, -1)
+
+    def has(self, trait: Trait) -> Mask:
+        return np.asarray(self.traits & trait.value != 0)
+
+    def wants(self, want: Wants) -> bool:
+        return want in self.query.wants
+
+    def scaled(self, values: Numbers, least: float = 1e-9) -> Numbers:
+        peak = max(float(values.max(initial=0, where=self.may_answer)), least)
+        return np.minimum(values / peak, 1.25)
+
+    def total(
+        self, values: Numbers | Mask, low: NDArray[np.int64], high: NDArray[np.int64]
+    ) -> Numbers:
+        """The sum of `values` over the candidates in each range of addresses."""
+        totals, find = np.concatenate([[0], values.cumsum()]), self.addresses.searchsorted
+        return np.asarray(np.maximum(totals[find(high)] - totals[find(low)], 0.0))
+
+
+def measure(m: Measures) -> Features:
+    groups = _meaning, _words, _neighbours, _session, _speaker, _dates, _answer, _style
+    found = {name: np.asarray(value, np.float64) for group in groups for name, value in group(m)}
+    belief = _first_belief(m, found)
+    return found | {name: np.asarray(value, np.float64) for name, value in _leaders(m, belief)}
+
+
+def _meaning(m: Measures) -> _Named:
+    yield "meaning.cosine", m.meaning
+    yield "meaning.generic", m.rows.vectors @ m.mean * m.trust
+    # The candidates that have a term show what it means here. Others may mean the same.
+    holds = (m.own > 0).astype(np.float32)
+    likeness = m.centred @ unit_rows(holds.T @ m.centred).T
+    yield "meaning.of_missing_terms", (likeness * (1 - holds)) @ m.matches.weights * m.trust
+    yield "meaning.of_present_terms", (likeness * holds) @ m.matches.weights * m.trust
+
+
+def _words(m: Measures) -> _Named:
+    yield "words.bm25", m.words
+    yield "words.unreadable", m.words * (1 - m.readable)
+    earlier = m.matches.between(session_start(m.addresses), m.before[1])
+    yield "words.first_mention", m.matches.coverage(m.own * (earlier == 0))
+
+
+def _neighbours(m: Measures) -> _Named:
+    yield "neighbours.words", m.around
+    yield "neighbours.words_if_covered", m.around * m.coverage.max(initial=0, where=m.may_answer)
+    yield "neighbours.words_if_brief", m.around / max(sum(m.query.terms.values()), 1)
+    yield "neighbours.words_and_meaning", m.around * m.meaning
+    yield "neighbours.wider", m.scaled(m.matches.bm25(m.matches.in_turns(m.addresses, -5, 5) / 2))
+
+    peaks = np.exp(4 * m.meaning) * ~m.rows["echo"]
+    near = sum(m.total(peaks, *turn_range(m.addresses, -n, n)) for n in (0, 1, 2, 4))
+    passage = np.log1p(near) / 4
+    yield "neighbours.meaning", passage
+    yield "neighbours.meaning_for_list", (passage - passage.max()) * m.wants(Wants.LIST)
+
+    is_reply = m.total(m.has(Trait.ASKS), *m.before) > 0
+    yield "neighbours.asked", is_reply
+    yield "neighbours.asked_meaning", is_reply * np.log1p(m.total(peaks, *m.before)) / 4
+    yield "neighbours.asked_words", is_reply * m.matches.coverage(m.matches.between(*m.before))
+
+
+def _session(m: Measures) -> _Named:
+    yield "session.words", m.scaled(m.matches.bm25(m.matches.in_session(m.addresses)))
+    yield "session.opening", 3 / (3 + (m.addresses >> PIECE_BITS & MAX_POSITION))
+
+
+def _speaker(m: Measures) -> _Named:
+    query, rows = m.query, m.rows
+    is_name = np.array([weight == 0 for weight in query.terms.values()], np.bool_)
+    is_about = m.own[:, is_name].any(axis=1) & ~m.has(Trait.ADDRESSES | Trait.FIRST_PERSON)
+    spoke = rows["speaker"][:, None] == np.array(query.speakers, np.uint32)
+    yield "speaker.named", spoke.any(axis=1) | is_about
+    yield "speaker.named_first", spoke[:, :1].any(axis=1) | is_about
+
+    is_agent = rows["role"] != ROLES.index("user")
+    about_asker = m.wants(Wants.ASKERS_WORDS)
+    yield "speaker.agent_for_i", is_agent * about_asker
+    yield "speaker.long_turn_for_i", np.log(rows["pieces"].clip(1, 8)) * is_agent * about_asker
+    yield "speaker.agent_for_you", is_agent * m.wants(Wants.AGENTS_WORDS)
+    yield "speaker.of_self", m.has(Trait.FIRST_PERSON) * (about_asker or bool(query.speakers))
+
+
+def _dates(m: Measures) -> _Named:
+    offset = int(m.query.now.utcoffset().total_seconds()) * 1_000_000 if m.query.now.tzinfo else 0
+    yield "dates.said", closeness_in_time(m.query, (m.rows["at"] + offset) // DAY)
+    start, end = m.rows["first_day"].astype(np.int64), m.rows["last_day"].astype(np.int64)
+    refers = np.zeros(len(start), np.bool_)
+    for first, last in m.query.days:
+        refers |= (start <= last + 1) & (end >= first - 1) & (end - start <= max(last - first, 31))
+    yield "dates.referred_to", refers
+
+
+def _answer(m: Measures) -> _Named:
+    """Whether a note has the kind of thing that is asked for."""
+    yield "answer.time", m.has(Trait.TIME | Trait.DURATION) * m.wants(Wants.TIME)
+    yield "answer.amount", m.has(Trait.NUMBER) * m.wants(Wants.AMOUNT)
+    yield "answer.name", m.has(Trait.NAME) * m.wants(Wants.NAME)
+    yield "answer.names_for_list", m.has(Trait.NAME) * m.wants(Wants.LIST)
+    yield "answer.preference", m.has(Trait.LIKING) * m.wants(Wants.PREFERENCE)
+
+
+def _style(m: Measures) -> _Named:
+    yield "style.length", np.log1p(np.minimum(m.rows["length"], 25).astype(np.float64)) / 3
+    yield "style.number", m.has(Trait.NUMBER)
+    yield "style.deed", m.has(Trait.DEED)
+    yield "style.ends_asking", m.has(Trait.ENDS_ASKING)
+    yield "style.only_asks", m.has(Trait.ONLY_ASKS)
+
+
+# A rough ranking, which only has to find the leaders that the last features compare with.
+_FIRST_GUESS = {
+    "meaning.cosine": 3.0,
+    "meaning.generic": -3.0,
+    "words.bm25": 1.0,
+    "neighbours.words": 2.0,
+    "neighbours.asked_meaning": 1.0,
+    "session.words": 1.0,
+    "session.opening": 1.0,
+    "speaker.named": 2.5,
+    "speaker.agent_for_i": -3.5,
+    "speaker.of_self": 0.6,
+    "dates.said": 4.0,
+    "answer.time": 1.5,
+    "style.length": 2.0,
+    "style.ends_asking": -0.6,
+    "style.only_asks": -2.0,
+}
+
+
+def _first_belief(m: Measures, found: Features) -> Numbers:
+    """Each candidate's chance of being the answer."""
+    guess = sum(
+        (weight * found[name] for name, weight in _FIRST_GUESS.items()), -20.0 * m.rows["echo"]
+    )
+    odds = np.exp(guess - guess.max())
+    return np.asarray(odds / odds.sum())
+
+
+def _leaders(m: Measures, belief: Numbers) -> _Named:
+    """How each candidate stands to the likeliest ones."""
+    start = session_start(m.addresses)
+    end = start + (1 << SESSION_SHIFT)
+    yield "session.belief", np.sqrt(m.total(belief, start, end))
+    yield "session.belief_later", np.sqrt(m.total(belief, turn_range(m.addresses, 0, 0)[1], end))
+
+    leaders = np.argsort(-belief)[:_LEADERS]
+    leaders = leaders[~m.rows["echo"][leaders]]
+    likeness = m.centred @ m.centred[leaders].T * m.trust[:, None]
+    together = m.sessions[:, None] == m.sessions[leaders]
+    later = m.before[1][:, None] > m.addresses[leaders]
+    yield "novelty.in_session", (likeness * (together & later)).max(axis=1, initial=0)
+    yield (
+        "novelty.in_space",
+        (likeness * (~together & (m.rows["at"][:, None] > m.rows["at"][leaders]))).max(
+            axis=1, initial=0
+        ),
+    )
+    previous = np.maximum(m.addresses.searchsorted(m.before[1]) - 1, 0)
+    is_reply = (
+        (m.addresses[previous] >= m.before[0])
+        & (m.addresses[previous] < m.before[1])
+        & m.has(Trait.ASKS)[previous]
+    )
+    yield (
+        "novelty.of_reply",
+        np.einsum("ij,ij->i", m.rows.vectors, m.rows.vectors[previous]) * is_reply * m.trust,
+    )
+
+    elsewhere = (likeness * ~together) @ belief[leaders]
+    yield "hops.like_leaders", elsewhere / max(elsewhere.std(), 0.02) * m.wants(Wants.LIST)
+    bridged, completes = np.zeros(len(belief)), np.zeros(len(belief))
+    index = {address: i for i, address in enumerate(m.addresses.tolist())}
+    for bridge in m.bridges:
+        if (seed := index.get(bridge.seed)) is None:
+            continue
+        others = [
+            index[a]
+            for a in bridge.holders.tolist()
+            if a in index and a >> PIECE_BITS != bridge.seed >> PIECE_BITS
+        ]
+        share = (
+            np.sqrt(belief[seed] / belief.max())
+            * (1 - m.coverage[seed])
+            / np.sqrt(max(len(others), 1))
+        )
+        bridged[others] = np.maximum(bridged[others], share)
+        completes[others] = np.maximum(
+            completes[others], share * (m.matches.coverage(m.own[others] * (m.own[seed] == 0)) > 0)
+        )
+    yield "hops.shared_name", bridged
+    yield "hops.completes", completes
