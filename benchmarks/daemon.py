@@ -1,0 +1,51 @@
+"""A real `memd serve`, for a benchmark to talk to."""
+
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
+
+import anyio
+
+import memd
+
+
+class Daemon(NamedTuple):
+    memory: memd.Memory
+    pid: int
+    environment: dict[str, str]
+
+    def megabytes(self) -> float:
+        """The worker's resident memory."""
+        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.pid)])) / 1024
+
+
+@asynccontextmanager
+async def serving(data_dir: str) -> AsyncIterator[Daemon]:
+    """A worker with the `MEMD_*` settings of this process, ready, so that start-up is not timed."""
+    environment = {**os.environ, "MEMD_DATA_DIR": data_dir}
+    command = [sys.executable, "-m", "memd", "serve"]
+    async with await anyio.open_process(
+        command, env=environment, stdout=None, stderr=None
+    ) as worker:
+        try:
+            while not await _answers(data_dir):
+                if worker.returncode is not None:
+                    raise SystemExit("memd serve did not start")
+                await anyio.sleep(0.2)
+            async with memd.connect(data_dir=data_dir, timeout=120) as memory:
+                yield Daemon(memory, worker.pid, environment)
+        finally:
+            with suppress(ProcessLookupError):
+                worker.terminate()
+
+
+async def _answers(data_dir: str) -> bool:
+    try:
+        async with memd.connect(data_dir=data_dir) as memory:
+            await memory.list(space="nothing")
+    except memd.Unavailable:
+        return False
+    return True

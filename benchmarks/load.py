@@ -1,0 +1,65 @@
+"""Turns and questions for the speed benchmarks, and ways to time them."""
+
+import random
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
+from itertools import count
+
+import msgspec
+
+from benchmarks.datasets import Conversation
+from memd import Memory, wire
+from memd.client.bulk import publish_all
+from memd.text.sentences import sentences
+
+_SESSION_TURNS = 24
+
+
+def events_of(space: str, conversation: Conversation) -> list[wire.Turn]:
+    return [wire.Turn(space=space, **msgspec.structs.asdict(turn)) for turn in conversation.turns]
+
+
+def endless(
+    space: str, conversations: Sequence[Conversation], seed: int = 0
+) -> Iterator[wire.Turn]:
+    """Turns without end: each is the first half of one real turn and the second of another.
+
+    They keep the words, lengths and speakers of real talk, and are seldom exact repeats.
+    """
+    pick = random.Random(seed).choice
+    start = conversations[0].turns[0].at
+    for session in count():
+        turns, at = pick(conversations).turns, start + timedelta(hours=6 * session)
+        for _ in range(_SESSION_TURNS):
+            first, second = pick(turns), pick(turns)
+            text = f"{_halves(first.text)[0]} {_halves(second.text)[1]}"
+            yield wire.Turn(
+                space=space, text=text, speaker=first.speaker, session=f"s{session}", at=at
+            )
+
+
+async def store(memory: Memory, events: Iterable[wire.Turn]) -> float:
+    """Publish as `memd import` does. Returns turns per second, until the last is recallable."""
+    replies: list[wire.Reply] = []
+    started = time.perf_counter()
+    await publish_all(memory, ((None, event) for event in events), lambda _, r: replies.append(r))
+    assert all(isinstance(reply, wire.Stored) for reply in replies)
+    return len(replies) / (time.perf_counter() - started)
+
+
+async def time_recalls(memory: Memory, questions: Iterable[tuple[str, str]]) -> list[float]:
+    """Milliseconds for each (space, question), with default settings, one after another."""
+    times = []
+    for space, question in questions:
+        started = time.perf_counter()
+        reply = await memory.recall(question, space=space)
+        times.append(1000 * (time.perf_counter() - started))
+        assert reply.notes
+    return times
+
+
+def _halves(text: str) -> tuple[str, str]:
+    spans = sentences(text)
+    middle = spans[len(spans) // 2][0]
+    return text[:middle], text[middle:]

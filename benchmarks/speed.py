@@ -1,0 +1,186 @@
+"""Speed and size with default settings, each beside what it is compared with, in one run.
+
+    python -m benchmarks.speed LOCOMO_FILE [--plot docs/speed.svg]
+
+mem0 is installed into a temporary environment. Run this on a quiet machine: it takes minutes.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import time
+import venv
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import anyio
+import numpy as np
+from huggingface_hub import snapshot_download
+
+from benchmarks.daemon import Daemon, serving
+from benchmarks.datasets import Conversation, load
+from benchmarks.load import endless, events_of, store, time_recalls
+from benchmarks.plot import Measure, plot, table
+from memd.config import Settings
+from memd.connection import parse_info
+from memd.inference.load import load_embedder
+
+_TIMED_TURNS = 3000
+
+
+async def bare_embedder(conversations: list[Conversation]) -> float:
+    """Turns per second with nothing else to do: all sorted by length, on every core."""
+    embedder = await load_embedder(Settings())
+    texts = [turn.text for conversation in conversations for turn in conversation.turns]
+    started = time.perf_counter()
+    await embedder.embed(texts)
+    return len(texts) / (time.perf_counter() - started)
+
+
+def mem0(conversations: list[Conversation], scratch: Path) -> tuple[str, float, float]:
+    """Its version, turns per second, and median milliseconds for a search."""
+    venv.create(scratch / "mem0", with_pip=True)
+    python = scratch / "mem0/bin/python"
+    subprocess.run(
+        [python, "-m", "pip", "install", "-q", "mem0ai", "onnxruntime", "tokenizers>=1"], check=True
+    )
+    job = {
+        "model": snapshot_download(Settings().embedder, local_files_only=True),
+        "scratch": str(scratch),
+        "conversations": {
+            each.name: {
+                "turns": [turn.text for turn in each.turns],
+                "questions": [question.text for question in each.questions],
+            }
+            for each in conversations
+        },
+    }
+    script = Path(__file__).with_name("peer_mem0.py")
+    found = json.loads(
+        subprocess.check_output([python, "-I", script], input=json.dumps(job).encode())
+    )
+    turns = sum(len(each.turns) for each in conversations)
+    return found["version"], turns / found["ingest"], 1000 * statistics.median(found["searches"])
+
+
+async def redis_bytes(daemon: Daemon) -> int:
+    """Memory that Redis uses for data: its buffers for clients and the disk are left out."""
+    info = parse_info(await daemon.memory.transport.redis.call("INFO", "memory"))
+    return int(info["used_memory"]) - int(info["mem_clients_normal"]) - int(info["mem_aof_buffer"])
+
+
+async def recalls_during_import(
+    daemon: Daemon, conversations: list[Conversation], questions: list[tuple[str, str]]
+) -> list[float]:
+    times: list[float] = []
+    is_importing = True
+
+    async def ask() -> None:
+        while is_importing:
+            times.extend(
+                await time_recalls(daemon.memory, [questions[len(times) % len(questions)]])
+            )
+            await anyio.sleep(0.01)
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(ask)
+        await store(daemon.memory, islice(endless("import", conversations, seed=1), 5000))
+        is_importing = False
+    return times
+
+
+async def single_turns(daemon: Daemon, conversation: Conversation) -> list[float]:
+    times = []
+    for event in events_of("one by one", conversation)[:300]:
+        await anyio.sleep(0.03)
+        started = time.perf_counter()
+        await daemon.memory.call(event)
+        times.append(1000 * (time.perf_counter() - started))
+    return times
+
+
+async def growth(
+    daemon: Daemon, conversations: list[Conversation], questions: list[tuple[str, str]]
+) -> list[tuple[float, float]]:
+    """Turns per second and median recall milliseconds of one space, at 10,000 and 100,000 turns."""
+    turns, size, results = endless("growing", conversations), 0, []
+    for goal in 10_000, 100_000:
+        await store(daemon.memory, islice(turns, goal - size - _TIMED_TURNS))
+        rate, size = await store(daemon.memory, islice(turns, _TIMED_TURNS)), goal
+        await daemon.memory.tree(space="growing", wait_ms=60_000)
+        times = await time_recalls(daemon.memory, [("growing", text) for _, text in questions])
+        results.append((rate, statistics.median(times)))
+    return results
+
+
+def shell_ms(daemon: Daemon, *command: str | Path) -> float:
+    times = []
+    for _ in range(15):
+        started = time.perf_counter()
+        subprocess.run(command, env=daemon.environment, check=True, capture_output=True)
+        times.append(1000 * (time.perf_counter() - started))
+    return statistics.median(times)
+
+
+async def measure(conversations: list[Conversation], scratch: Path) -> list[Measure]:
+    version, peer_rate, peer_ms = mem0(conversations, scratch)
+    bare = await bare_embedder(conversations)
+    events = [event for each in conversations for event in events_of(each.name, each)]
+    questions = [(each.name, asked.text) for each in conversations for asked in each.questions]
+
+    async with serving(str(scratch / "memd")) as daemon:
+        empty = await redis_bytes(daemon)
+        rate = await store(daemon.memory, events)
+        for each in conversations:
+            await daemon.memory.tree(space=each.name)
+        per_turn = (await redis_bytes(daemon) - empty) / len(events) / 1024
+        idle = await time_recalls(daemon.memory, questions)
+        busy = await recalls_during_import(daemon, conversations, questions)
+        single = statistics.median(await single_turns(daemon, conversations[0]))
+        importing = shell_ms(daemon, sys.executable, "-c", "import memd")
+        space, question = questions[0]
+        command = Path(sys.executable).with_name("memd"), "recall", question, "--space", space
+        shell = shell_ms(daemon, *command)
+        small, large = await growth(daemon, conversations, questions)
+        megabytes = daemon.megabytes()
+
+    idle_p50, idle_p95 = np.percentile(idle, [50, 95])
+    peer = f"mem0 {version}"
+    return [
+        Measure("Ingest, against the bare embedder", "turns/s", rate, bare, at_least=0.6),
+        Measure(f"Ingest, against {peer}", "turns/s", rate, peer_rate, at_least=2),
+        Measure(f"Recall p50, against {peer} in process", "ms", idle_p50, peer_ms, at_most=0.75),
+        Measure(
+            "Recall p95 during an import, against idle",
+            "ms",
+            np.percentile(busy, 95),
+            idle_p95,
+            at_most=4,
+        ),
+        Measure(
+            "Recall p50 at 100,000 turns, against 10,000", "ms", large[1], small[1], at_most=1.5
+        ),
+        Measure(
+            "Ingest at 100,000 turns, against 10,000", "turns/s", large[0], small[0], at_least=0.7
+        ),
+        Measure("One turn, published to recallable, p50", "ms", single, at_most=15),
+        Measure("Redis memory for a turn", "KB", per_turn, at_most=4),
+        Measure("Worker memory after all of this", "MB", megabytes, at_most=400),
+        Measure("`python -c 'import memd'`", "ms", importing, at_most=150),
+        Measure("`memd recall` from a shell", "ms", shell, at_most=400),
+    ]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--plot", type=Path, help="write the plot here, as SVG")
+    given = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        measures = anyio.run(measure, load(given.file), Path(folder))
+    print(table(measures))
+    if given.plot:
+        given.plot.write_text(plot(measures))
