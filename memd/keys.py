@@ -1,5 +1,6 @@
 """Every Redis key that memd uses. Nothing else spells one."""
 
+import secrets
 from urllib.parse import quote
 
 
@@ -23,6 +24,10 @@ class Keys:
         self.spaces = f"{prefix}:spaces:{beside_events}"
         self.waiting = f"{prefix}:waiting:{beside_events}"
         self.changed = f"{prefix}:changed:{beside_events}"
+        self.mqtt_lease = f"{prefix}:mqtt:lease:{beside_events}"
+        self.mqtt_receipts = f"{prefix}:mqtt:receipts:{beside_events}"
+        self.mqtt_routes = f"{prefix}:mqtt:routes:{beside_events}"
+        self.mqtt_state = f"{prefix}:mqtt:state:{beside_events}"
         self._beside_events = beside_events
 
     def schedule(self, name: str) -> tuple[str, str, str, str]:
@@ -37,6 +42,13 @@ class Keys:
 
     def replies(self, name: str) -> str:
         return f"{self.prefix}:replies:{name}"
+
+    def mqtt_mailbox(self) -> str:
+        """A new `reply_to`. All are in one slot, so that one XREAD can wait for them."""
+        return f"mqtt:{self._beside_events}:{secrets.token_hex(12)}"
+
+    def worker_counts(self, worker: str) -> str:
+        return f"{self.workers}:{worker}"
 
     def search_index(self, dimensions: int) -> str:
         return f"{self.prefix}:index:{dimensions}"
@@ -72,6 +84,9 @@ class SpaceKeys:
         self.facets = base + "facets"
         self.relations = base + "relations"
         self.topics = base + "topics"
+        self.annotations = base + "annotations"
+        self.unread = base + "unread"
+        self.unsummarised = base + "unsummarised"
 
     def window(self, session: str) -> str:
         return f"{self._base}window:{_encode(session)}"
@@ -85,6 +100,10 @@ class SpaceKeys:
 
     def vector_names(self) -> str:
         return f"{self._base}vector-names"
+
+    def relayed(self) -> str:
+        """The last entry of `changes` that the MQTT gateway has published."""
+        return f"{self._base}relayed"
 
     def contents(self) -> list[str]:
         """The fixed keys that hold what the space remembers."""

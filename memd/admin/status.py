@@ -11,6 +11,8 @@ from memd.config import Settings
 from memd.connection import Connection, socket_path
 from memd.connection.address import PASSWORD_NAME
 from memd.keys import Keys
+from memd.metrics import Activity
+from memd.streams.heartbeat import read_activity
 
 _PAGE = 500
 
@@ -22,6 +24,7 @@ class Status(Struct, kw_only=True):
     dead: int
     oldest_waiting_seconds: float | None
     spaces: int
+    activity: Activity
     redis: str
     redis_cli: str
     """A shell command that opens this Redis. It holds no password."""
@@ -50,6 +53,7 @@ async def read_status(redis: Connection, settings: Settings) -> Status:
         dead=dead,
         oldest_waiting_seconds=max(now_ms - min(since), 0) / 1000 if backlog and since else None,
         spaces=spaces,
+        activity=await read_activity(redis, keys),
         redis=redis.describe(),
         redis_cli=_redis_cli(settings, redis.describe()),
         persistence=await persistence(redis),

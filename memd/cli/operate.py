@@ -7,6 +7,7 @@ from memd.cli.command import Json
 from memd.cli.terminal import colour, count, dim, line, say, say_json
 from memd.config import Settings
 from memd.connection import connect_redis
+from memd.metrics import LlmUse, Timing
 
 
 async def serve(settings: Settings) -> None:
@@ -33,8 +34,22 @@ async def status(settings: Settings, json: Json = False) -> None:
         if found.dead
         else "0",
         "spaces": f"{found.spaces:,}",
+        "recallable": _timing(found.activity.publish_to_recallable, "turn"),
+        "recall": _timing(found.activity.recall, "recall"),
+        "llm": _llm_use(found.activity.llm),
         "redis": line(found.redis),
         "connect": line(found.redis_cli),
         "persistence": line(found.persistence),
     }
     say(*(dim(name.ljust(13)) + value for name, value in fields.items()))
+
+
+def _timing(timing: Timing, noun: str) -> str:
+    bounds = {"half": timing.p50, "95%": timing.p95}
+    shares = [f"{share} within {bound * 1000:,.10g} ms" for share, bound in bounds.items() if bound]
+    return ", ".join([count(timing.count, noun), *shares])
+
+
+def _llm_use(use: LlmUse) -> str:
+    tokens = f"{use.input_tokens:,} tokens in and {use.output_tokens:,} out"
+    return count(use.calls, "call") + f", {use.failures:,} failed, {tokens}" * bool(use.calls)

@@ -25,6 +25,10 @@ _PASSING = _REDIRECTS | _FAILOVERS
 _OUTAGES = _PASSING | {"BUSY", "MISCONF", "NOREPLICAS"}
 
 
+class Refused(Unavailable):
+    """Redis is there, and does not take the password."""
+
+
 class Connection:
     """Replies are RESP2 as it comes: bytes, integers, lists and None."""
 
@@ -146,7 +150,8 @@ async def connect_redis(settings: Settings) -> AsyncIterator[Connection]:
     except Unavailable as error:
         if isinstance(error.__cause__, AuthenticationError):
             problem = f"Redis at {address.shown} refused the password; check MEMD_REDIS_URL"
-        elif settings.redis_url is None:
+            raise Refused(problem) from None
+        if settings.redis_url is None:
             problem = f"no Redis at {address.shown}; start one with `memd serve`"
         else:
             problem = (

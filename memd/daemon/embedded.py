@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import anyio
 
 from memd.config import Settings
+from memd.daemon.logs import log_as_library
 from memd.daemon.worker import Worker, open_worker
 from memd.inference.models import Models
 
@@ -13,6 +14,7 @@ from memd.inference.models import Models
 @asynccontextmanager
 async def running(settings: Settings, models: Models | None = None) -> AsyncIterator[Worker]:
     """Run a worker for the length of the block."""
+    log_as_library()
     failure = None
     async with open_worker(settings, models) as worker, anyio.create_task_group() as tasks:
         await tasks.start(worker.run)

@@ -36,9 +36,15 @@ def log_as_service() -> None:
 
 
 def log_as_library() -> None:
-    """Leave the output to the program's own `logging`, unless it has set structlog up itself."""
+    """Hand memd's lines to the program's `logging`: structlog's default is to print to stdout."""
+    find_logger = structlog.stdlib.LoggerFactory(ignore_frame_names=[__name__])
+
+    def logger_for(*arguments: str) -> object:
+        logger = find_logger(*arguments)
+        return logger if logger.name.startswith("memd.") else structlog.PrintLogger()
+
     if not structlog.is_configured():
-        structlog.configure(logger_factory=structlog.stdlib.LoggerFactory())
+        structlog.configure(logger_factory=logger_for)
 
 
 def _without_exception(
@@ -46,5 +52,5 @@ def _without_exception(
 ) -> structlog.typing.EventDict:
     """An exception's own message may quote a turn, so only its kind and place are kept."""
     if raised := line.pop("exc_info", None):
-        line |= {"error": type(raised[1]).__name__, "trace": where(raised[1])}
+        line.update(error=type(raised[1]).__name__, trace=where(raised[1]))
     return line

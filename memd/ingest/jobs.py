@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from memd import wire
 from memd.inference.models import Models
+from memd.ingest.annotate import annotate
 from memd.ingest.derive import derive
 from memd.ingest.erase import strip
 from memd.ingest.pieces import STEP_CHARACTERS, Piece, find_spans, pieces_of
@@ -48,16 +49,24 @@ async def do_jobs(
             if stop < turn.pieces:
                 unfinished = replace(job, piece=stop)
                 break
+        elif isinstance(job, work.Annotate):
+            if room < STEP_PIECES:
+                break
+            room = 0
         done += 1
 
     await derive(draft, pieces, models)
     for span in spans:
         await shelve(draft, *span)
     for job in jobs[:done]:
-        if isinstance(job, work.Confirm):
+        if isinstance(job, work.Derive) and job.entry != work.UPKEEP:
+            draft.derived.append(job.entry)
+        elif isinstance(job, work.Confirm):
             draft.reply(job.reply_to, _confirmation(draft, job))
         elif isinstance(job, work.Rate):
             draft.reply(job.event.reply_to, await _rate(draft, job))
+        elif isinstance(job, work.Annotate):
+            await annotate(draft, job.annotation, models)
     return done, unfinished
 
 
@@ -85,7 +94,8 @@ async def _strip_former_generation(draft: Draft, jobs: Sequence[work.Job]) -> Se
 
 async def _load(draft: Draft, jobs: Sequence[work.Job]) -> Sequence[work.Job]:
     """The first jobs whose texts fit in a step, with those texts loaded."""
-    await draft.fetch(draft.turns.load(job.turn for job in jobs if not isinstance(job, work.Rate)))
+    turns = [job.turn for job in jobs if not isinstance(job, work.Rate | work.Annotate)]
+    await draft.fetch(draft.turns.load(turns))
     sizes: dict[int, int] = {}
     for count, job in enumerate(jobs):
         if isinstance(job, work.Derive | work.Confirm) and job.turn not in sizes:

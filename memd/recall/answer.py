@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import anyio
 import msgspec
 
-from memd import wire
+from memd import metrics, wire
 from memd.errors import MemdError
 from memd.inference.embedder import Embedder
 from memd.recall import browse
@@ -49,7 +49,8 @@ class Answerer:
         reply: wire.Answer
         match request:
             case wire.Recall():
-                reply = await recall(spaces, request, self.embedder)
+                with metrics.RECALL.time():
+                    reply = await recall(spaces, request, self.embedder)
             case wire.GetList():
                 reply = await browse.list_page(spaces[0], request)
             case wire.GetWindow():

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from memd import wire
+from memd import metrics, wire
 from memd.connection import Command, Script
 from memd.keys import SpaceKeys
 from memd.notes import digest, note_id
@@ -45,6 +45,8 @@ class Draft(Space):
         self.terms = postings.Edits(keys.terms, postings.TERM.itemsize)
         self.facets = postings.Edits(keys.facets, postings.FACET.itemsize)
         self.outgoing = work.Outgoing()
+        self.derived: list[str] = []
+        """The entries of the turns that this commit makes recallable."""
         self.has_announced = False
         self.is_rebuilding = False
         """Notes that go are about to be made again, so nothing is news and feedback stays."""
@@ -138,7 +140,10 @@ class Draft(Space):
         [seen] = await self.store.redis.batch([script(list(keys), arguments)], replicated=True)
         if seen is None:
             raise Stale
-        return Draft(self.store, self.name, self.keys, seen)
+        draft = Draft(self.store, self.name, self.keys, seen)
+        for entry in self.derived:
+            metrics.RECALLABLE.observe(max(draft.now / 1e6 - work.entry_order(entry)[0] / 1e3, 0))
+        return draft
 
     def _writes(self, version: str) -> list[Command]:
         parts = [part for part in vars(self).values() if isinstance(part, Table | postings.Edits)]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast, get_args
 
 import msgspec
 
-from memd.errors import Invalid, TooLarge
+from memd.errors import Forbidden, Invalid, MemdError, TooLarge
 from memd.wire import messages
 from memd.wire.messages import Event, Message, Request
 from memd.wire.replies import Change, Reply
@@ -23,9 +23,12 @@ _REQUESTS = {kind.__struct_config__.tag: kind for kind in get_args(Request)}
 _JSON_FIELDS = frozenset(
     {"tags", "meta", "pin", "notes", "ttl", "all", "useful", "k", "budget", "min_score"}
     | {"also", "filter", "explain", "wait_ms", "depth"}
+    | {"sources", "remarks", "relations", "summaries", "labels"}
 )
 _BYTE_LIMITS = {"text": messages.MAX_TEXT_BYTES, "query": messages.MAX_QUERY_BYTES}
 _MAX_FIELD_BYTES = messages.MAX_TEXT_BYTES
+_REFUSALS = {f"!{kind.code}": kind for kind in (Invalid, TooLarge, Forbidden)}
+_MOST_REFUSED_FIELDS = 32
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _reply_decoder: msgspec.json.Decoder[Reply] = msgspec.json.Decoder(Reply)
 
@@ -82,6 +85,8 @@ def from_entry(entry: Sequence[bytes]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for raw_name, raw in zip(entry[::2], entry[1::2], strict=True):
         name = raw_name[:64].decode(errors="replace")
+        if name in _REFUSALS:
+            raise _REFUSALS[name](raw[:512].decode(errors="replace"))
         if name in fields:
             raise Invalid(f"`{name}` is given twice")
         _refuse_over(name, len(raw), _BYTE_LIMITS.get(name, _MAX_FIELD_BYTES))
@@ -101,6 +106,19 @@ def to_entry(message: Message) -> list[str | bytes]:
     entry: list[str | bytes] = []
     for name, value in msgspec.to_builtins(message).items():
         entry += name, msgspec.json.encode(value) if name in _JSON_FIELDS else value
+    return entry
+
+
+def refusal(error: MemdError, fields: Mapping[str, Any]) -> list[str | bytes]:
+    """An entry that fails to parse with a door's `error`, and is answered and kept as such."""
+    entry: list[str | bytes] = [f"!{error.code}", str(error)]
+    # What `salvage` will look for comes first, in case there are too many.
+    names = sorted(fields, key=lambda name: name not in ("space", "reply_to", "id"))
+    for name in names[:_MOST_REFUSED_FIELDS]:
+        if (value := fields[name]) is not None:
+            with suppress(RecursionError):
+                is_text = isinstance(value, str | bytes) and name not in _JSON_FIELDS
+                entry += name, value if is_text else msgspec.json.encode(value)
     return entry
 
 
