@@ -3,17 +3,19 @@
 import os
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
 import anyio
 from anyio.abc import TaskStatus
+from threadpoolctl import threadpool_limits
 
 from memd.admin.server import check_server
 from memd.config import Settings
 from memd.connection import connect_redis
 from memd.daemon.redis_server import embedded_redis
+from memd.enrich.stage import Enricher, load_llm
 from memd.inference.models import Models, load_models
 from memd.ingest.accept import accept
 from memd.keys import Keys
@@ -40,6 +42,7 @@ class Worker:
 
     def __post_init__(self) -> None:
         self.name = f"{self.settings.role}:{os.getpid()}:{secrets.token_hex(4)}"
+        self._llm = load_llm(self.settings)
 
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         """Work until `loops.stop()`, then finish or hand back what is held, within the deadline."""
@@ -49,6 +52,7 @@ class Worker:
             if self.settings.role != "recall":
                 tasks.start_soon(self._accept)
                 tasks.start_soon(self._tend_spaces)
+                tasks.start_soon(self._enrich)
             if self.settings.role != "ingest":
                 tasks.start_soon(self._answer)
             task_status.started()
@@ -71,6 +75,13 @@ class Worker:
         schedule = Schedule("work", store.redis, store.keys, self.loops, self.name, lease)
         await schedule.serve(Stepper(store, self.settings, self.models, self.loops).step, _LANES)
 
+    async def _enrich(self) -> None:
+        if self._llm:
+            store, lease = self.store, self.settings.lease
+            schedule = Schedule("enrich", store.redis, store.keys, self.loops, self.name, lease)
+            async with aclosing(self._llm):
+                await schedule.serve(Enricher(store, self._llm, self.loops).step, _LANES)
+
     async def _answer(self) -> None:
         reader = RequestReader(self.store.redis, self.store.keys, self.loops, self.name)
         await reader.serve(Answerer(self.store, self.models.embedder, self.loops).answer)
@@ -80,6 +91,8 @@ class Worker:
 async def open_worker(settings: Settings, models: Models | None = None) -> AsyncIterator[Worker]:
     """A worker that is ready to run, with an embedded Redis unless the settings name another."""
     async with AsyncExitStack() as stack:
+        # Every product here is small, and BLAS threads would spin on the model's cores.
+        stack.enter_context(threadpool_limits(1, "blas"))
         if settings.redis_url is None:
             await stack.enter_async_context(embedded_redis(settings))
         redis = await stack.enter_async_context(connect_redis(settings))
