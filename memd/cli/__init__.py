@@ -4,20 +4,24 @@ Every command is imported to parse any one of them, so those that need numpy, a 
 import them when they run.
 """
 
+import sys
+
 import typer
 
-from memd.cli import messages, operate, transfer
-from memd.cli.command import command
+from memd.cli import doors, messages, operate, transfer
+from memd.cli.command import command, fail
+from memd.cli.dead import dead
+from memd.cli.demo import demo
 
 app = typer.Typer(
     help="One durable memory for any number of AI agents. New here? Try `memd demo`.",
-    no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
+app.command()(demo)
 app.command()(command(operate.serve, every_setting=True))
 for function in (
     messages.publish,
@@ -31,10 +35,23 @@ for function in (
     messages.feedback,
     messages.end,
     messages.forget,
+    transfer.export,
+    operate.spaces,
     operate.status,
+    dead,
+    operate.reindex,
 ):
     app.command(function.__name__.rstrip("_"))(command(function))
+app.add_typer(doors.token, name="token")
+app.command()(command(doors.mcp, every_setting=True))
+app.command()(command(doors.inspect))
 
 
 def main() -> None:
-    app(prog_name="memd")
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="memd", standalone_mode=False))
+    except typer.TyperException as error:
+        message = error.format_message()
+        if message.startswith("Usage:"):  # A group was given no command.
+            sys.exit(message)
+        fail(f"{' '.join(message.split())} (see --help)")

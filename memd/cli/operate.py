@@ -1,12 +1,16 @@
 """The commands that run a daemon and look after it."""
 
 from datetime import timedelta
+from typing import Annotated
 
-from memd.admin.status import read_status
-from memd.cli.command import Json
-from memd.cli.terminal import colour, count, dim, line, say, say_json
+from typer import Option
+
+from memd.admin.status import Status, read_status
+from memd.cli.command import Json, Space, connected
+from memd.cli.terminal import bold, colour, count, dim, line, progress, say, say_json, table
 from memd.config import Settings
 from memd.connection import connect_redis
+from memd.keys import Keys
 from memd.metrics import LlmUse, Timing
 
 
@@ -22,26 +26,70 @@ async def status(settings: Settings, json: Json = False) -> None:
     async with connect_redis(settings) as redis:
         found = await read_status(redis, settings)
     if json:
-        return say_json(found)
+        say_json(found)
+    else:
+        say(*(dim(name.ljust(13)) + value for name, value in _described(found).items()))
 
-    age = timedelta(seconds=round(found.oldest_waiting_seconds or 0))
-    fields = {
-        "workers": f"{found.workers:,}"
-        if found.workers
-        else colour("0: no worker is running. Start one with `memd serve`", "red"),
-        "backlog": f"{found.backlog:,}" + f", the oldest waiting for {age}" * bool(age),
-        "dead": colour(f"{count(found.dead, 'event')}: see `memd dead`", "yellow")
-        if found.dead
-        else "0",
-        "spaces": f"{found.spaces:,}",
-        "recallable": _timing(found.activity.publish_to_recallable, "turn"),
-        "recall": _timing(found.activity.recall, "recall"),
-        "llm": _llm_use(found.activity.llm),
-        "redis": line(found.redis),
-        "connect": line(found.redis_cli),
-        "persistence": line(found.persistence),
+
+async def spaces(settings: Settings, json: Json = False) -> None:
+    """List the spaces and their sizes."""
+    from memd.admin.spaces import sizes, space_names
+
+    keys = Keys(settings.prefix)
+    async with connect_redis(settings) as redis:
+        found = await sizes(redis, keys, await space_names(redis, keys))
+    rows = [
+        (s.space, s.turns, s.notes, s.backlog, s.dead, "reindexing" if s.reindexing else s.embedder)
+        for s in found
+    ]
+    if json:
+        say_json(found)
+    elif rows:
+        say(*table(("space", "turns", "notes", "backlog", "dead", "embedder"), rows))
+    else:
+        say("No spaces yet.")
+
+
+async def reindex(
+    settings: Settings,
+    space: Space = "default",
+    every: Annotated[bool, Option("--all", help="Every space, one after another.")] = False,
+    json: Json = False,
+) -> None:
+    """Rebuild a space from its turns, with the workers' embedder and index."""
+    from memd.admin.reindex import reindex
+    from memd.admin.spaces import sizes, space_names
+
+    async with connected(settings) as memory:
+        names, redis, keys = [space], memory.transport.redis, memory.transport.keys
+        if every:
+            found = await sizes(redis, keys, await space_names(redis, keys))
+            names = [size.space for size in found if size.turns]
+        for name in names:
+            with progress(f"Reindexing {name}") as advance:
+                turns = await reindex(memory, name, advance)
+            if json:
+                say_json({"space": name, "turns": turns})
+            else:
+                say(f"Reindexed {count(turns, 'turn')} in {bold(name)}.")
+
+
+def _described(status: Status) -> dict[str, str]:
+    age = timedelta(seconds=round(status.oldest_waiting_seconds or 0))
+    no_worker = colour("0: no worker is running. Start one with `memd serve`", "red")
+    some_dead = colour(f"{status.dead:,}: see `memd dead`", "yellow")
+    return {
+        "workers": f"{status.workers:,}" if status.workers else no_worker,
+        "backlog": f"{status.backlog:,}" + f", the oldest waiting for {age}" * bool(age),
+        "dead": some_dead if status.dead else "0",
+        "spaces": f"{status.spaces:,}",
+        "recallable": _timing(status.activity.publish_to_recallable, "turn"),
+        "recall": _timing(status.activity.recall, "recall"),
+        "llm": _llm_use(status.activity.llm),
+        "redis": line(status.redis),
+        "connect": line(status.redis_cli),
+        "persistence": line(status.persistence),
     }
-    say(*(dim(name.ljust(13)) + value for name, value in fields.items()))
 
 
 def _timing(timing: Timing, noun: str) -> str:

@@ -97,7 +97,7 @@ def _note_in_full(answer: wire.NoteReply) -> Iterator[str]:
     item = answer.note
     yield from note(item)
     yield ""
-    fields = {
+    fields: dict[str, Sequence[object]] = {
         "context": [item.context],
         "session": [item.session],
         "turns": [", ".join(item.turns)],
@@ -106,7 +106,9 @@ def _note_in_full(answer: wire.NoteReply) -> Iterator[str]:
         "keywords": [", ".join(item.keywords)],
         "tags": [", ".join(item.tags)],
         "topic": [" > ".join(item.path)],
-        "links": [f"{link.note}  {link.kind}" for link in item.links],
+        "links": [
+            f"{link.note}  {link.kind}" + " (generated)" * link.generated for link in item.links
+        ],
         "history": list(map(_change, answer.history)),
     }
     for name, values in fields.items():

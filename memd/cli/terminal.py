@@ -42,7 +42,9 @@ def paragraph(text: str, indent: str = "") -> str:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     """Columns, with whole numbers to the right."""
-    cells = [[f"{c:,}" if isinstance(c, int) else line(c) for c in row] for row in (header, *rows)]
+    cells = [
+        [f"{c:,}" if isinstance(c, int) else line(c or "") for c in row] for row in (header, *rows)
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     sides = [">" if isinstance(cell, int) else "<" for cell in rows[0]]
     head, *body = ("  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip() for row in cells)
@@ -74,8 +76,8 @@ def say_json(value: object) -> None:
 
 
 @contextmanager
-def progress(title: str) -> Iterator[Callable[[int, int | None, str], None]]:
-    """A bar on stderr, if that is a terminal. Gives a function of (done, total, remark)."""
+def progress(title: str) -> Iterator[Callable[[int, int | None], None]]:
+    """A bar on stderr, if that is a terminal. Gives a function of (done, total)."""
     from rich import progress as bars
     from rich.console import Console
 
@@ -84,16 +86,13 @@ def progress(title: str) -> Iterator[Callable[[int, int | None, str], None]]:
         bars.BarColumn(),
         bars.TaskProgressColumn(),
         bars.TimeRemainingColumn(),
-        bars.TextColumn("{task.fields[remark]}", markup=False),
     )
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     with bars.Progress(
         *columns, console=console, transient=True, disable=not sys.stderr.isatty()
     ) as bar:
-        task = bar.add_task(line(title), total=None, remark="")
-        yield lambda done, total, remark: bar.update(
-            task, completed=done, total=total, remark=remark
-        )
+        task = bar.add_task(line(title), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def _defused(text: str) -> str:

@@ -1,25 +1,94 @@
 """The commands that move memories in and out."""
 
+import codecs
+import sys
 from pathlib import Path
+from typing import Annotated, Literal
 
-from memd import wire
-from memd.cli.command import Json
-from memd.cli.terminal import say
-from memd.client.bulk import publish_all
-from memd.client.opening import open_memory
+from typer import Argument, Option
+
+from memd.cli.command import Json, Space, connected, fail
+from memd.cli.terminal import as_json, count, line, progress, say, say_json, warn
 from memd.config import Settings
+from memd.connection import connect_redis
+from memd.errors import Invalid, Unavailable
+from memd.keys import Keys
 
 
 async def import_(
-    settings: Settings, file: Path, space: str | None = None, json: Json = False
+    settings: Settings,
+    paths: Annotated[list[Path], Argument(help="Files or folders, or - for JSON Lines on stdin.")],
+    space: Annotated[
+        str | None,
+        Option("--space", "-s", metavar="NAME", help="Overrides the file's own, or `default`."),
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 03/04/2025.")
+    ] = None,
+    encoding: Annotated[str, Option(metavar="NAME", help="Of the files' text.")] = "utf-8",
+    prune: Annotated[
+        bool, Option("--prune", help="Forget a folder's documents whose files are gone.")
+    ] = False,
+    json: Json = False,
 ) -> None:
-    """Store a JSON Lines file of events."""
-    import msgspec
+    """Store an export, a chat history, a CSV or a folder of Markdown. Safe to run twice."""
+    from memd.importers.files import Options
+    from memd.importers.run import Import
 
-    rows = [msgspec.json.decode(each) for each in file.read_bytes().splitlines() if each.strip()]
-    override = {"space": space} if space else {}
-    events = [wire.parse_event({"space": "default"} | row | override) for row in rows]
-    replies: list[wire.Reply] = []
-    async with open_memory(settings) as memory:
-        await publish_all(memory, enumerate(events), lambda _, reply: replies.append(reply))
-    say(f"Stored {sum(isinstance(reply, wire.Stored) for reply in replies)} of {len(events)}.")
+    options = Options(space, date_order, _codec(encoding), prune)
+    async with connected(settings) as memory:
+        with progress("Importing") as advance:
+            job = Import(memory, options, on_failure=warn, on_progress=advance)
+            try:
+                for path in paths:
+                    await job.add(path)
+            except Unavailable as error:
+                so_far = f"{job.tally.stored:,} stored so far; run the import again for the rest"
+                raise Unavailable(f"{error} ({so_far})") from None
+
+    tally = job.tally
+    if json:
+        say_json(tally)
+    else:
+        others = f", {count(tally.applied, 'other event')} applied" * bool(tally.applied)
+        say(
+            f"{count(tally.stored, 'turn')} stored{others}, {tally.already_there:,} already there, "
+            f"{tally.skipped:,} skipped, {tally.failed:,} failed."
+        )
+        say(*(f"  {n:,} skipped: {line(reason)}" for reason, n in tally.skipped_because.items()))
+    if tally.failed:
+        fail(f"{tally.failed:,} failed; mend them and import again, which stores nothing twice")
+
+
+async def export(
+    settings: Settings,
+    space: Space = "default",
+    every: Annotated[bool, Option("--all", help="Every space.")] = False,
+    json: Annotated[bool, Option("--json", hidden=True)] = True,
+) -> None:
+    """Print a space as JSON Lines of events, which `memd import` restores."""
+    from memd.admin.export import export, unapplied
+    from memd.admin.spaces import records_of, space_names
+
+    keys, is_empty = Keys(settings.prefix), True
+    async with connect_redis(settings) as redis:
+        store = records_of(redis, keys)
+        names = await space_names(redis, keys) if every else [space]
+        waiting = await unapplied(store, names)
+        for name in names:
+            async for event in export(store, name):
+                sys.stdout.buffer.write(as_json(event))
+                is_empty = False
+    sys.stdout.buffer.flush()
+    if waiting:
+        warn(f"this export leaves out {count(waiting, 'event')} that no worker has applied yet")
+    elif is_empty:
+        warn("there was nothing to export; `memd spaces` lists the spaces")
+
+
+def _codec(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise Invalid(f"--encoding: there is no text encoding named {encoding}") from None
+    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding

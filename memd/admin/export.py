@@ -1,0 +1,125 @@
+"""A space as the events that would make it again: its turns in entry order, then feedback.
+
+It reads the records directly, a page at a time, so it needs no worker. Each page is checked
+against the space's state at that moment, so it follows a forget that begins half-way.
+"""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+import anyio
+import msgspec
+import numpy as np
+
+from memd import wire
+from memd.errors import Unavailable
+from memd.notes import SECOND, note_id, turn_of
+from memd.recall.scope import is_hidden
+from memd.store import annotations
+from memd.store.records import TurnRecord
+from memd.store.space import Space, Store
+
+_PAGE = 256
+_PAGE_CHARACTERS = 1_000_000
+_TIMELINE_MEMBER = np.dtype([("serial", ">u4"), ("address", ">u8")])
+_PATIENCE_SECONDS = 10
+
+
+async def export(store: Store, name: str) -> AsyncIterator[wire.Event]:
+    addresses = await _in_entry_order(store, name)
+    done = 0
+    while done < len(addresses):
+        space = await _open(store, name)
+        page = await _load_turns(space, addresses[done : done + _PAGE].tolist())
+        done += len(page)
+        written = await _annotations(space, page)
+        for turn in space.turns.found(page):
+            if (body := space.bodies.get(turn.address)) and not is_hidden(space, turn):
+                yield _as_event(space, turn, body.text)
+                for annotation in written.get(turn.address, ()):
+                    yield annotation
+    async for event in _feedback(store, name):
+        yield event
+
+
+async def unapplied(store: Store, names: Sequence[str]) -> int:
+    """At most how many events for these spaces an export would miss."""
+    inboxes = [("LLEN", store.keys.space(name).inbox) for name in names]
+    return sum(await store.redis.batch([("XLEN", store.keys.events), *inboxes]))
+
+
+async def _in_entry_order(store: Store, name: str) -> np.ndarray[Any, Any]:
+    """The turns' addresses. Sorting them takes 12 bytes a turn, and no text."""
+    members = bytearray()
+    async for page in _scan(store, "ZSCAN", store.keys.space(name).timeline):
+        members += b"".join(page)
+    return np.unique(np.frombuffer(members, _TIMELINE_MEMBER))["address"]
+
+
+async def _open(store: Store, name: str) -> Space:
+    """A forgotten note's words may be in any turn until they are cut, so that is waited for."""
+    with anyio.move_on_after(_PATIENCE_SECONDS):
+        while True:
+            space = await store.open(name)
+            if not (space.state.forgetting and space.state.forgetting.note):
+                return space
+            await anyio.sleep(0.05)
+    raise Unavailable(
+        f"space {name!r} is forgetting a note, so this export is not whole; "
+        "let a worker finish, then export again"
+    )
+
+
+async def _load_turns(space: Space, addresses: list[int]) -> list[int]:
+    """Load as many of these turns as make one page of text, and return their addresses."""
+    await space.fetch(space.turns.load(addresses))
+    sizes = [turn.size if (turn := space.turns.get(address)) else 0 for address in addresses]
+    page = addresses[: np.searchsorted(np.cumsum(sizes), _PAGE_CHARACTERS) + 1]
+    await space.fetch(space.bodies.load(page))
+    return page
+
+
+def _as_event(space: Space, turn: TurnRecord, text: str) -> wire.Turn:
+    return msgspec.structs.replace(
+        turn.as_event(space.name, text),
+        ttl=None if turn.expires is None else (turn.expires - space.now) / SECOND,
+        notes=None if turn.notes == (turn.role != "system") else turn.notes,
+    )
+
+
+async def _annotations(space: Space, page: list[int]) -> dict[int, list[wire.Annotation]]:
+    """What an LLM wrote, by the last turn that it needs. Any later, and an import would ask anew."""
+    numbers = await annotations.shown(space, page)
+    await space.fetch(space.annotations.load(numbers))
+    records = [each for each in space.annotations.found(numbers) if each.last_entered in page]
+    await space.fetch(space.turns.load(turn for record in records for turn in record.turns))
+    written: dict[int, list[wire.Annotation]] = {}
+    for record in records:
+        if all((turn := space.turns.get(a)) and not is_hidden(space, turn) for a in record.turns):
+            written.setdefault(record.last_entered, []).append(record.event)
+    return written
+
+
+async def _feedback(store: Store, name: str) -> AsyncIterator[wire.Feedback]:
+    async for fields in _scan(store, "HSCAN", store.keys.space(name).feedback):
+        space, numbers = await _open(store, name), sorted(map(int.from_bytes, fields))
+        await space.fetch(space.feedback.load(numbers), space.notes.load(numbers))
+        notes = space.notes.found(numbers)
+        await space.fetch(space.turns.load(turn_of(note.latest) for note in notes))
+        for note in notes:
+            turn = space.turns.get(turn_of(note.latest))
+            if turn and not is_hidden(space, turn):
+                for rating in space.feedback.get(note.number) or []:
+                    yield wire.Feedback(
+                        space=name, id=rating.id, note=note_id(note.number), useful=rating.useful
+                    )
+
+
+async def _scan(store: Store, command: str, key: str) -> AsyncIterator[list[bytes]]:
+    """Pages of a hash's fields or a sorted set's members."""
+    cursor = b"0"
+    while True:
+        cursor, pairs = await store.redis.call(command, key, cursor, "COUNT", _PAGE)
+        yield pairs[::2]
+        if cursor == b"0":
+            return

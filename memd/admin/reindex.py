@@ -1,0 +1,37 @@
+"""Asking the workers to rebuild a space, and following them."""
+
+from collections.abc import Callable
+
+import anyio
+
+from memd import wire
+from memd.admin.spaces import records_of
+from memd.client.memory import Memory
+from memd.client.transport import NoWorker
+from memd.errors import NotFound, error_for
+
+_POLL_SECONDS = 0.1
+# A Redis that has just restarted shows no worker until the next heartbeat.
+_POLLS_WITHOUT_WORKER = 30
+
+
+async def reindex(memory: Memory, name: str, on_progress: Callable[[int, int], None]) -> int:
+    """Returns how many turns the space has. A rebuild that is under way is joined."""
+    transport = memory.transport
+    store = records_of(transport.redis, transport.keys)
+    if not (await store.open(name)).state.turns:
+        raise NotFound(f"space {name!r} has no turns; `memd spaces` lists those that have")
+    if isinstance(reply := await memory.call(wire.Reindex(space=name)), wire.Error):
+        raise error_for(reply.code, reply.message)
+
+    misses = 0
+    while (state := (await store.open(name)).state).reindexing:
+        on_progress(state.reindexed, state.turns)
+        misses = 0 if await transport.has_worker("ingest") else misses + 1
+        if misses == _POLLS_WITHOUT_WORKER:
+            raise NoWorker(
+                "no worker is running; the rest of the reindex is queued for one. "
+                "Start one with `memd serve`"
+            )
+        await anyio.sleep(_POLL_SECONDS)
+    return state.turns

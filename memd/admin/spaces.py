@@ -1,0 +1,61 @@
+"""Which spaces there are, and how large."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from memd.connection import Connection
+from memd.keys import Keys
+from memd.store.space import Space, Store, look
+from memd.store.vectors import Indexes
+
+_PAGE = 500
+
+
+class Size(Struct, kw_only=True):
+    space: str
+    turns: int
+    notes: int
+    backlog: int
+    dead: int
+    embedder: str | None
+    reindexing: bool
+
+
+def records_of(redis: Connection, keys: Keys) -> Store:
+    """A store for work that touches no vectors."""
+    return Store(redis, keys, Indexes({}, ""))
+
+
+async def space_names(redis: Connection, keys: Keys) -> list[str]:
+    names: set[bytes] = set()
+    cursor = b"0"
+    while True:
+        cursor, page = await redis.call("SSCAN", keys.spaces, cursor, "COUNT", _PAGE)
+        names.update(page)
+        if cursor == b"0":
+            return sorted(name.decode() for name in names)
+
+
+async def sizes(redis: Connection, keys: Keys, names: Sequence[str]) -> list[Size]:
+    """The sizes of those spaces that hold anything."""
+    store, found = records_of(redis, keys), []
+    for start in range(0, len(names), _PAGE):
+        page = {name: keys.space(name) for name in names[start : start + _PAGE]}
+        seen = await redis.batch([look(each) for each in page.values()])
+        for name, reply in zip(page, seen, strict=True):
+            found.append(_size(Space(store, name, page[name], reply)))
+    return [size for size in found if size.turns or size.backlog or size.dead]
+
+
+def _size(space: Space) -> Size:
+    state = space.state
+    return Size(
+        space=space.name,
+        turns=state.turns,
+        notes=state.notes,
+        backlog=space.inbox_length + space.queue_length,
+        dead=state.dead,
+        embedder=state.embedder,
+        reindexing=state.reindexing,
+    )

@@ -1,0 +1,149 @@
+"""Choosing the reader for a file, and making events of what it finds."""
+
+import io
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TextIO
+
+import msgspec
+
+from memd import wire
+from memd.errors import Invalid, TooLarge
+from memd.importers import documents, json_text
+from memd.importers.found import Bad, Fields, Found, Namer, Skipped
+from memd.importers.shapes import Shapes
+from memd.importers.table import read_table
+from memd.importers.times import DateOrder, read_time
+from memd.notes import micros, note_id_in
+
+STDIN = Path("-")
+
+_CONVERSATIONS = re.compile(r"(^|/)conversations(-\d+)?\.json$", re.IGNORECASE)
+_FIRST_LINE = 8 * 1024 * 1024
+
+
+class Options(NamedTuple):
+    space: str | None = None
+    date_order: DateOrder | None = None
+    encoding: str = "utf-8-sig"
+    prune: bool = False
+
+
+class Ready(NamedTuple):
+    where: str
+    event: wire.Event
+
+
+@dataclass
+class Source:
+    """A file of events, conversations or rows."""
+
+    path: Path
+    options: Options
+    size: int | None = None
+    """Of what is being read, in bytes, if that can be known."""
+    _bytes: IO[bytes] | None = None
+
+    def position(self) -> int:
+        return self._bytes.tell() if self._bytes and self.size and not self._bytes.closed else 0
+
+    def read(self) -> Found:
+        with closing(Namer()) as namer:
+            shapes = Shapes(self.path.stem, self.options.date_order, namer)
+            try:
+                yield from self._read(shapes)
+            except UnicodeError:
+                yield Bad("", "not text in this encoding; name its own with --encoding")
+            except OSError as error:
+                yield Bad("", error.strerror or str(error))
+            except (Invalid, zipfile.BadZipFile, zlib.error, EOFError) as error:
+                yield Bad("", str(error))
+
+    def _read(self, shapes: Shapes) -> Found:
+        path, suffix = self.path, self.path.suffix.lower()
+        if suffix == ".zip":
+            yield from self._read_archive(shapes)
+            return
+        size = path.stat().st_size if path != STDIN and path.is_file() else None
+        with self._as_text(sys.stdin.buffer if path == STDIN else path.open("rb"), size) as text:
+            if suffix in (".csv", ".tsv"):
+                yield from read_table(text, path.stem, self.options.date_order)
+            elif suffix == ".json" and size and not _holds_json_lines(path, self.options):
+                yield from shapes.read(json_text.document(text))
+            else:
+                yield from shapes.read(json_text.lines(text))
+
+    def _read_archive(self, shapes: Shapes) -> Found:
+        with zipfile.ZipFile(self.path) as archive:
+            members = [each for each in archive.infolist() if _CONVERSATIONS.search(each.filename)]
+            if not members:
+                raise Invalid("it has no conversations.json, as ChatGPT's and Claude's have")
+            for member in members:
+                try:
+                    stream = archive.open(member)
+                except RuntimeError as error:  # It has a password, or an unknown compression.
+                    raise Invalid(f"{error}; unpack it first") from None
+                with self._as_text(stream, member.file_size) as text:
+                    yield from shapes.read(json_text.document(text, f"{member.filename}, item"))
+
+    def _as_text(self, stream: IO[bytes], size: int | None) -> TextIO:
+        """Bytes that are not text are passed on, so that they fail only the line they are in."""
+        self._bytes, self.size = stream, size
+        return io.TextIOWrapper(stream, self.options.encoding, "surrogateescape")
+
+
+def is_documents(path: Path, options: Options) -> bool:
+    is_text = path.suffix.lower() in documents.SUFFIXES and path.is_file()
+    return path.is_dir() or (is_text and not _holds_json_lines(path, options))
+
+
+def as_events(found: Found, origin: str, options: Options) -> Iterator[Ready | Skipped | Bad]:
+    """Check each event, and give it a space and an id."""
+    with closing(Namer()) as namer:
+        for item in found:
+            if not isinstance(item, Fields):
+                yield item
+                continue
+            try:
+                event = _parse(item.values, options)
+            except (Invalid, TooLarge) as error:
+                hint = "; if the file is not UTF-8, use --encoding" * ("surrogate" in str(error))
+                yield Bad(item.where, f"{error}{hint}")
+                continue
+            # A forget gets none: a second run stores its turns again, so it must run again too.
+            if event.id is None and isinstance(event, wire.Turn | wire.Feedback):
+                event.id = namer.name(_content(event, origin), scope=event.space)
+            yield Ready(item.where, event)
+
+
+def _parse(fields: dict[str, Any], options: Options) -> wire.Event:
+    own = fields.get("space")
+    space = next(name for name in (options.space, own, "default") if name is not None)
+    at = None if fields.get("at") in (None, "") else read_time(fields["at"], options.date_order)
+    event = wire.parse_event(fields | {"space": space, "at": at})
+    if isinstance(event, wire.Feedback | wire.Forget) and event.note and isinstance(own, str):
+        event.note = note_id_in(space, event.note, own.encode(errors="replace").decode())
+    return event
+
+
+def _content(event: wire.Turn | wire.Feedback, origin: str) -> tuple[object, ...]:
+    """With no time, "yes" in one file and "yes" in another are two turns."""
+    if isinstance(event, wire.Feedback):
+        return origin, event.note, event.useful
+    said = micros(event.at) if event.at else origin
+    meta = msgspec.json.encode(event.meta, order="sorted")
+    who = event.speaker, event.role, event.agent
+    return said, event.session, who, event.key, event.tags, meta, event.text
+
+
+def _holds_json_lines(path: Path, options: Options) -> bool:
+    with path.open(encoding=options.encoding, errors="surrogateescape") as stream:
+        while (line := stream.readline(_FIRST_LINE)).isspace():
+            pass
+    return json_text.is_one_object(line)
