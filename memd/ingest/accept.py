@@ -5,7 +5,7 @@ from collections import defaultdict
 import msgspec
 
 from memd import wire
-from memd.errors import Invalid, TooLarge
+from memd.errors import MemdError
 from memd.store import work
 from memd.store.inbox import deliver
 from memd.store.space import Store
@@ -41,7 +41,7 @@ async def accept(reader: EventReader, store: Store) -> None:
 def _parse(fields: list[bytes]) -> wire.Event | work.Rejected:
     try:
         return wire.parse_event(wire.from_entry(fields))
-    except (Invalid, TooLarge) as error:
+    except MemdError as error:
         kept = [value[:_KEPT_BYTES] for value in fields[: 2 * _KEPT_FIELDS]]
         return work.Rejected(kept, error.code, str(error), wire.salvage(fields, "reply_to"))
 
