@@ -56,7 +56,7 @@ async def at_rest(link, space, timeout=60):
             events = await link.redis.call("XLEN", link.keys.events)
             waiting = await link.redis.call("EXISTS", keys.inbox, keys.queue, keys.outbox)
             state = _state(await link.redis.call("HGET", keys.state, "state"))
-            if not (events or waiting or state.reindexing or state.untidy):
+            if not (events or waiting or state.reindexing or state.untidy or state.loose_labels):
                 return
             await anyio.sleep(0.02)
 
@@ -275,10 +275,11 @@ class Snapshot:
             yield from (f"feedback without a note: {n}" for n in rated if n not in self.notes)
 
     def check_links(self):
-        ends = [(n.number, e.note, e.kind, e.newer) for n in self.notes.values() for e in n.edges]
-        far_ends = {(other, own, kind, not newer) for own, other, kind, newer in ends}
+        edges = [(note.number, edge) for note in self.notes.values() for edge in note.edges]
+        ends = [(own, e.note, e.kind, e.newer, e.annotation) for own, e in edges]
+        far_ends = {(other, own, kind, not newer, by) for own, other, kind, newer, by in ends}
         yield from _compare("link end", ends, far_ends)
-        for own, other, kind, newer in ends:
+        for own, other, kind, newer, _ in ends:
             mine, theirs = (self.rows[self.notes[number].latest] for number in (own, other))
             if kind in ("revises", "replaces") and newer != (theirs.order > mine.order):
                 yield f"the link from {own} to {other} points back in time"
@@ -393,3 +394,18 @@ class Snapshot:
 class Postings(list):
     def edit(self, add, term, serial, posting):
         self.append((term, posting))
+
+
+async def eventually(condition, timeout=60):
+    """Wait until an async function gives something true, and return that."""
+    with anyio.fail_after(timeout):
+        while not (result := await condition()):  # noqa: ASYNC110
+            await anyio.sleep(0.02)
+    return result
+
+
+async def texts(memory, space, of="notes"):
+    """What `list` shows, once all that this client published is done."""
+    page = await memory.list(space=space, of=of, k=200, wait_ms=60_000)
+    assert not page.pending
+    return sorted(item.text for item in page.items)

@@ -26,7 +26,12 @@ class Health:
     waiting_for: str = "the model"
 
     def why_not_alive(self) -> str | None:
-        stuck = self.worker.loops.stuck(STUCK_SECONDS) if self.worker else []
+        if self.worker is None:
+            return None
+        settings = self.worker.settings
+        stuck = self.worker.loops.stuck(
+            STUCK_SECONDS + settings.llm_timeout * bool(settings.llm_url)
+        )
         return f"stuck: {', '.join(stuck)}" if stuck else None
 
     async def why_not_ready(self) -> str | None:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from memd import wire
 from memd.config import Settings
 from memd.inference.embedder import Embedder
-from memd.ingest import turns
+from memd.ingest import annotate, turns
 from memd.ingest.forget import forget
 from memd.ingest.reset import start_reindex
 from memd.notes import SECOND, digest
-from memd.store import dead, work
+from memd.store import annotations, dead, work
 from memd.store.draft import Draft
 from memd.wire.messages import MAX_TTL
 
@@ -24,6 +24,7 @@ async def apply(draft: Draft, settings: Settings, embedder: Embedder) -> bool:
     """
     arrivals = await draft.get(draft.read_inbox(1 if draft.state.forgetting else _MOST_EVENTS))
     first = arrivals[0]
+    draft.state.enriching |= settings.llm_url is not None
     if isinstance(first.event, wire.Forget):
         if not draft.state.forgetting and await _is_in_stream(draft, first.entry):
             return False
@@ -52,6 +53,8 @@ def _first_run(arrivals: list[work.Arrival]) -> list[work.Arrival]:
             return arrivals[:count]
         if isinstance(event, wire.Turn):
             facets += len(event.tags) + len(event.meta)
+        elif isinstance(event, wire.Annotation):
+            facets += len(event.sources)
     return arrivals
 
 
@@ -70,9 +73,14 @@ async def _apply_run(
             case wire.Turn():
                 if await _apply_turn(draft, arrival, event, disagreement):
                     windows[event.session] = None
+                    annotations.await_summary(draft, event.session, settings.window_ttl * SECOND)
             case wire.End():
                 draft.write(("UNLINK", draft.keys.window(event.session)))
                 draft.reply(event.reply_to, wire.Done(id=event.id or arrival.entry))
+                if draft.state.enriching:
+                    await annotate.end_session(draft, event.session)
+            case wire.Annotation():
+                draft.reply(event.reply_to, await annotate.restore(draft, arrival.entry, event))
             case wire.Feedback():
                 draft.enqueue(work.Rate(arrival.entry, arrival.published, event))
             case work.Rejected():
@@ -94,6 +102,7 @@ async def _apply_turn(
         turn, outdated = turns.add(draft, id, event, arrival.published)
         if turn.notes:
             draft.enqueue(work.Derive(entry, turn.address))
+            annotations.await_reading(draft, turn)
         if outdated:
             draft.enqueue(work.Shelve(entry, outdated.address))
     elif digest(event.text) not in (turn := draft.turns[address]).digests:

@@ -11,7 +11,8 @@ from memd import wire
 from memd.ingest.erase import STEP_OCCURRENCES, erase, remove_occurrences, remove_turns
 from memd.ingest.pieces import STEP_CHARACTERS, cut, find_spans, pieces_of
 from memd.ingest.reset import clear_space
-from memd.notes import parse_note_id, turn_of
+from memd.ingest.retract import retract_note, retract_shown
+from memd.notes import is_generated, parse_note_id, turn_of
 from memd.store import dead, postings, relations, work
 from memd.store.draft import Draft
 from memd.store.records import TurnRecord
@@ -57,6 +58,8 @@ async def _take_step(draft: Draft, entry: str, event: wire.Forget) -> bool:
 async def _forget_turns(
     draft: Draft, entry: str, field: str, value: str, addresses: list[int], total: int
 ) -> bool:
+    if await retract_shown(draft, addresses):
+        return False
     await draft.fetch(draft.turns.load(addresses))
     erased = await erase(draft, entry, draft.turns.found(addresses))
     draft.state.forgotten_turns += erased
@@ -71,10 +74,15 @@ async def _forget_note(draft: Draft, entry: str, number: int) -> bool:
     await draft.fetch(draft.notes.load([number]), repeats)
     if (note := draft.notes.get(number)) is None:
         return await _cut_from_queue(draft, entry, number)
+    if is_generated(note.latest):
+        await retract_note(draft, note.latest)
+        return True
 
     by_turn = defaultdict(list)
     for address in [place.address for place in repeats.value[0]] or [note.latest]:
         by_turn[turn_of(address)].append(address)
+    if await retract_shown(draft, by_turn):
+        return False
     cuts = {turn.address: by_turn[turn.address] for turn in await _load_some(draft, by_turn)}
     await remove_occurrences(draft, [address for found in cuts.values() for address in found])
     await _cut(draft, entry, cuts)
@@ -91,6 +99,8 @@ async def _cut_from_queue(draft: Draft, entry: str, number: int) -> bool:
         await find_spans(turn, body := draft.bodies[turn.address])
         if found := [p.address for p in pieces_of(draft.name, turn, body) if p.note == number]:
             cuts[turn.address] = found
+    if await retract_shown(draft, cuts):
+        return False
     state.searched_jobs += waiting[loaded[-1].address] + 1 if loaded else len(jobs)
     await _cut(draft, entry, cuts)
     return state.searched_jobs >= draft.queue_length

@@ -1,13 +1,12 @@
 """Linking new notes to those near them in meaning, or that share a rare name."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from memd.ingest.evolve import evolve
-from memd.ingest.supersede import Statement
-from memd.ingest.versions import statement, version_kind
+from memd.ingest.versions import rivals, statement, version_kind
 from memd.notes import turn_of
 from memd.store.draft import Draft
 from memd.store.records import Edge, EdgeKind, NoteRecord
@@ -28,8 +27,10 @@ async def link(draft: Draft, new: Sequence[Row]) -> dict[int, list[Neighbour]]:
     new = [row for row in new if not (row.echo or row.outdated)]
     nearest = await _nearest(draft, [row for row in new if row.is_readable])
     namesakes = await _namesakes(draft, new)
+    statement_at = cache(partial(statement, draft))
+    rival = await rivals(draft, new, statement_at)
     addresses = {address for found in nearest.values() for address, _ in found}
-    addresses.update(*namesakes.values())
+    addresses.update(*namesakes.values(), *rival.values())
     await draft.fetch(
         draft.rows.load(addresses),
         draft.occurrences.load(addresses),
@@ -37,11 +38,10 @@ async def link(draft: Draft, new: Sequence[Row]) -> dict[int, list[Neighbour]]:
     )
     await draft.fetch(draft.notes.load(row.note for row in draft.rows.found(addresses)))
 
-    @cache
-    def statement_at(address: int) -> Statement:
-        return statement(draft, address)
-
     def candidates(row: Row) -> Iterator[tuple[Row, EdgeKind]]:
+        for other in draft.rows.found(rival[row.note]):
+            if kind := version_kind(row, other, 0, statement_at):
+                yield other, kind
         for other, cosine in neighbours[row.note]:
             if kind := version_kind(row, other, cosine, statement_at):
                 yield other, kind
@@ -75,6 +75,7 @@ def join(draft: Draft, one: Row, other: Row, kind: EdgeKind) -> Edge | None:
         first is second
         or one.echo
         or other.echo
+        or other.generated
         or any(edge.note == second.number for edge in first.edges)
         or max(_count(first, kind), _count(second, kind)) >= _MOST_LINKS[kind]
     ):

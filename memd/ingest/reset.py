@@ -34,13 +34,17 @@ async def clear_space(draft: Draft) -> bool:
 
 async def start_reindex(draft: Draft, entry: str, event: wire.Reindex, embedder: Embedder) -> bool:
     """Take one step. True when the space is this worker's to rebuild; upkeep does the rest."""
+    state = draft.state
+    if state.reindexing and not draft.disagreement(embedder.name):
+        draft.reply(event.reply_to, wire.Done(id=event.id or entry))  # It is under way already.
+        return True
     if not await _clear_vectors(draft):
         return False
-    state = draft.state
     draft.write(("UNLINK", draft.keys.topics))
     state.embedder, state.dimensions = embedder.name, embedder.dimensions
     state.index = draft.store.indexes.chosen
     state.generation += 1
+    state.credit = 0  # Or the new topics would cost calls. Stored labels are used again.
     state.reindexing, state.reindexed, state.reindexed_to = True, 0, None
     draft.reply(event.reply_to, wire.Done(id=event.id or entry))
     return True

@@ -3,16 +3,43 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
+
 from memd.ingest.supersede import Statement, Verdict, judge
 from memd.notes import turn_of
 from memd.store.draft import Draft
 from memd.store.records import EdgeKind, NoteRecord
 from memd.store.rows import Row
 
+_RIVALS = 4
+
 
 def statement(draft: Draft, address: int) -> Statement:
     turn = draft.turns[turn_of(address)]
     return Statement(draft.occurrences[address].text, turn.speaker or turn.role)
+
+
+async def rivals(
+    draft: Draft, new: Sequence[Row], statement_at: Callable[[int], Statement]
+) -> dict[int, list[int]]:
+    """For each new note, the latest occurrences that give a value to the same matter.
+
+    "I live in Porto" and "I moved to Lisbon" need not be neighbours among many notes.
+    """
+    matters = {row.note: statement_at(row.address).matters for row in new if not row.key}
+    wanted = list({matter for found in matters.values() for matter in found})
+    holders = {}
+    for matter, found in zip(wanted, await draft.get(draft.read_terms(wanted, 1)), strict=True):
+        # A note that was repeated counts once, so that it cannot crowd out the others.
+        entries = np.sort(found.entries, order=["day", "address"])[["note", "address"]].tolist()
+        last = dict(entries)
+        holders[matter] = [address for note, address in entries if last[note] == address]
+    latest: dict[int, list[int]] = {row.note: [] for row in new}
+    for row in new:
+        for matter in matters.get(row.note, ()):
+            latest[row.note] += holders[matter][: -_RIVALS - 1 : -1]
+            holders[matter].append(row.address)
+    return latest
 
 
 def version_kind(
@@ -38,7 +65,8 @@ async def orient(draft: Draft, notes: Sequence[NoteRecord]) -> list[NoteRecord]:
         draft.turns.load(map(turn_of, addresses)),
     )
     for (note, edge), partner in zip(pairs, partners, strict=True):
-        back = next(other for other in partner.edges if other.note == note.number)
+        end = note.number, edge.annotation
+        back = next(other for other in partner.edges if (other.note, other.annotation) == end)
         own, theirs = draft.rows[note.latest], draft.rows[partner.latest]
         edge.at, back.at = theirs.at, own.at
         if edge.newer != (theirs.order > own.order):

@@ -8,7 +8,7 @@ import numpy as np
 
 from memd import wire
 from memd.errors import Invalid, NotFound
-from memd.notes import moment, note_id, parse_note_id, turn_of
+from memd.notes import TURN_STEP, moment, note_id, parse_note_id, turn_of
 from memd.recall.load import Loaded, hits_of, load
 from memd.recall.narrow import narrow
 from memd.recall.scope import Scope, is_hidden
@@ -121,10 +121,10 @@ async def _notes_in(
     """The notes whose latest occurrence in scope is among the next pieces, and where those end."""
     addresses: list[int] = []
     for turn in turns:
-        top = cursor.piece if cursor and turn.order == cursor[:2] else turn.pieces
-        bottom = max(top - (4 * limit - len(addresses)), 0)
-        addresses += range(turn.address + top - 1, turn.address + bottom - 1, -1)
-        end = Cursor(*turn.order, bottom)
+        top = turn.address + (cursor.piece if cursor and turn.order == cursor[:2] else TURN_STEP)
+        taken = [a for a in reversed(turn.addresses) if a < top][: 4 * limit - len(addresses)]
+        addresses += taken
+        end = Cursor(*turn.order, taken[-1] - turn.address if taken else 0)
         if len(addresses) >= 4 * limit:
             break
     rows = await scope.space.get(scope.space.read_rows(addresses))
@@ -158,7 +158,9 @@ async def _marked(space: Space, items: Sequence[Loaded]) -> list[wire.Note]:
 
 async def _history(space: Space, note: NoteRecord, item: Loaded) -> list[wire.HistoryEntry]:
     """What made the note what it is, oldest first. It is read off what remains, not kept apart."""
-    first, *repeats = reversed(await visible(space, item.turns))
+    first, *repeats = reversed(
+        await visible(space, item.turns[:1] if item.is_summary else item.turns)
+    )
     history = [
         wire.HistoryEntry(
             at=first.local_time, change="created", turn=first.id, generated=item.hit.generated
@@ -173,6 +175,18 @@ async def _history(space: Space, note: NoteRecord, item: Loaded) -> list[wire.Hi
         ),
     ]
     changes = [e for e in note.edges if e.newer and (e.context or e.tags or e.kind == "replaces")]
+    changes = [e for e in changes if not e.generated or e.annotation in item.annotations]
+    if (remark := item.remark) and (remark.tags or remark.context):
+        history.append(
+            wire.HistoryEntry(
+                at=item.turn.local_time,
+                change="evolved",
+                turn=item.turn.id,
+                tags=remark.tags,
+                context=remark.context or None,
+                generated=True,
+            )
+        )
     await space.fetch(space.notes.load(edge.note for edge in changes))
     causes = {
         other.number: turn_of(other.latest) for other in space.notes.found(e.note for e in changes)

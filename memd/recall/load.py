@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from memd.notes import note_id, turn_of
+from memd.notes import SUMMARY_PIECE, fact_source, note_id, turn_of
 from memd.recall.scope import Scope, is_hidden
 from memd.store import relations, topics
 from memd.store.records import NoteRecord, Occurrence, TurnRecord
 from memd.store.rows import Rows
 from memd.store.space import Space
+from memd.wire.annotation import Remark
 
 MOST_TURNS_NAMED = 1000
 
@@ -45,6 +46,14 @@ class Loaded(Struct):
     """The addresses of its turns that are in scope, latest first."""
     superseded_by: int | None = None
     path: list[str] = []
+    remark: Remark | None = None
+    """What an LLM wrote of it."""
+    annotations: set[int] = set()
+    """Those behind its links whose words may show."""
+
+    @property
+    def is_summary(self) -> bool:
+        return self.address - self.turn.address == SUMMARY_PIECE
 
 
 def hits_of(rows: Rows) -> list[Hit]:
@@ -56,6 +65,8 @@ async def load(scope: Scope, hits: Sequence[Hit], detailed: int) -> list[Loaded]
     space = scope.space
     if space.state.forgetting:
         hits = [hit for hit in hits if note_id(hit.note) != space.state.forgetting.note]
+    if space.is_erasing:
+        hits = [hit for hit in hits if not hit.generated]
     repeated = [hit for hit in hits if hit.is_repeated]
     prefixes = [relations.repeats_of(hit.note) for hit in repeated]
     places = relations.read_places(space.keys.relations, prefixes, MOST_TURNS_NAMED, scope.until)
@@ -84,6 +95,8 @@ async def load(scope: Scope, hits: Sequence[Hit], detailed: int) -> list[Loaded]
     ]
     await _mark_superseded(scope, [item for item in loaded if item.hit in may_be_superseded])
     await _add_details(space, loaded[:detailed], paths.value)
+    if space.state.annotations:
+        await _add_generated(scope, loaded, detailed)
     return loaded
 
 
@@ -145,3 +158,39 @@ async def _add_details(space: Space, items: Sequence[Loaded], paths: dict[int, l
         paths |= await space.get(topics.read_paths(space, missing))
     for item in items:
         item.path = paths.get(traces.get(item.hit.note, 0), [])
+
+
+async def _add_generated(scope: Scope, items: Sequence[Loaded], detailed: int) -> None:
+    """What an LLM wrote of these notes. A fact is superseded when its source is."""
+    space = scope.space
+    facts = {source for item in items if (source := fact_source(item.address))}
+    sources = space.read_rows(list(facts))
+    notes = space.notes.found(item.hit.note for item in items[:detailed])
+    links = {note.number: {edge.annotation for edge in note.edges} - {0} for note in notes}
+    own = {item.address: item.turn.annotation_of(item.address) for item in items}
+    wanted = {own[item.address] for i, item in enumerate(items) if i < detailed or item.is_summary}
+    await space.fetch(sources, space.annotations.load(wanted.union(*links.values())))
+
+    for item in items[:detailed]:
+        numbers = links.get(item.hit.note, ())
+        item.annotations = {n for n in numbers if scope.covers(space.annotations.get(n))}
+        if (record := space.annotations.get(own[item.address])) and scope.covers(record):
+            item.remark = record.remark_on(item.address)
+    for item in items:
+        if item.is_summary and (record := space.annotations.get(own[item.address])):
+            item.turns = record.summed_up(item.turn.address)
+    origins = dict(
+        zip(*(sources.value[name].tolist() for name in ("address", "note")), strict=True)
+    )
+    await space.fetch(
+        space.notes.load(origins.values()),
+        space.turns.load(address for item in items[:detailed] for address in item.turns),
+    )
+    for item in items:
+        origin = origins.get(fact_source(item.address))
+        if origin and (note := space.notes.get(origin)):
+            item.superseded_by = (
+                note.superseded_by
+                if scope.as_of is None
+                else await _successor_by(space, note, item.turn.at, scope.as_of)
+            )

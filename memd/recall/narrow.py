@@ -36,7 +36,7 @@ async def narrow(
     scope.until = min((micros(time) for time in (wanted.until, as_of) if time), default=None)
 
     sizes = await _narrow_turns(scope, wanted)
-    direct = None
+    scope.filtered, direct = scope.turns, None
     if wanted.topic is not None:
         members = await topics.notes_under(space, _listed(wanted.topic))
         sizes.append(len(members))

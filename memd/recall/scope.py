@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memd.notes import digest
+from memd.notes import digest, turn_of
 from memd.store import relations
+from memd.store.annotations import Annotation
 from memd.store.records import TurnRecord
 from memd.store.relations import Place
 from memd.store.rows import Addresses, Mask, Rows, turns_of
@@ -33,6 +34,8 @@ class Scope:
     every_version: bool = False
     turns: Turns | None = None
     """Only these turns, if given."""
+    filtered: Turns | None = None
+    """What `turns` was before `ids` and `topic` narrowed it."""
     note_sets: list[tuple[Addresses, Addresses]] = field(default_factory=list)
     """For each pair, only occurrences of its notes or in its turns."""
     share: float = 1.0
@@ -56,7 +59,19 @@ class Scope:
             allowed &= (rows["key"] == 0) | _is_in(turns, await self._versions(rows["key"]))
         elif not self.every_version:
             allowed &= ~rows["outdated"]
+        if self.space.state.annotations and (written := allowed & rows["generated"]).any():
+            allowed[written] = await self._allows_generated(rows["address"][written].tolist())
         return allowed
+
+    def covers(self, annotation: Annotation | None) -> bool:
+        """Whether what an LLM wrote may show. Its words may come from any turn that it saw."""
+        if annotation is None or self.space.is_erasing:
+            return False
+        turns = np.array(annotation.turns, np.uint64)
+        return bool(
+            self.in_time(np.array([annotation.first_said, annotation.last_said])).all()
+            and (self.filtered is None or _is_in(turns, self.filtered["address"]).all())
+        )
 
     async def versions_instead(self, rows: Rows) -> Addresses:
         """With `as_of`: pieces of the versions that held then, for the keys among `rows`.
@@ -103,6 +118,17 @@ class Scope:
             allowed &= times <= self.until
         return allowed
 
+    async def _allows_generated(self, addresses: list[int]) -> list[bool]:
+        space = self.space
+        if self.filtered is None and self.since is None and self.until is None:
+            return [not space.is_erasing] * len(addresses)
+        await space.fetch(space.turns.load(map(turn_of, addresses)))
+        numbers = [
+            t.annotation_of(a) if (t := space.turns.get(turn_of(a))) else 0 for a in addresses
+        ]
+        await space.fetch(space.annotations.load(numbers))
+        return [self.covers(space.annotations.get(number)) for number in numbers]
+
     async def _versions(self, keys: Addresses) -> Addresses:
         """The sorted addresses of the turns that these keys named at `as_of`."""
         prefixes = [relations.versions_of(key) for key in set(keys.tolist()) if key]
@@ -125,7 +151,7 @@ def is_hidden(space: Space, turn: TurnRecord) -> bool:
 
 
 def pieces_of(turns: Sequence[TurnRecord]) -> list[int]:
-    return [turn.address + piece for turn in turns for piece in range(turn.pieces)]
+    return [address for turn in turns for address in turn.addresses]
 
 
 def ordered(numbers: Sequence[int]) -> Addresses:

@@ -12,6 +12,7 @@ from memd.notes import moment
 from memd.recall.briefing import brief
 from memd.recall.browse import window_turns
 from memd.recall.gather import gather
+from memd.recall.generated import behind_sources
 from memd.recall.load import Loaded, hits_of, load
 from memd.recall.narrow import narrow
 from memd.recall.pack import Line, pack
@@ -102,6 +103,7 @@ async def _search(
         )
     else:
         ranked = await brief(scope, pinned)
+    ranked = await behind_sources(scope, ranked)
     results = await _results(scope, ranked, request, len(window))
     return Found(results, pinned_lines(space, pinned), explanation)
 

@@ -11,6 +11,7 @@ from memd.recall.pack import Line
 from memd.recall.scope import is_hidden
 from memd.store.records import Edge, NoteRecord, TurnRecord
 from memd.store.space import Space
+from memd.wire.annotation import Remark
 
 _QUESTION_MARKS = ("?", "？", "؟")
 
@@ -22,6 +23,9 @@ def as_note(item: Loaded, as_of: int | None = None) -> wire.Note | None:
         return None
     edges = [edge for edge in note.edges if as_of is None or edge.at <= as_of]
     gains = [] if space.state.forgetting else [edge for edge in edges if edge.newer]
+    gains = [edge for edge in gains if not edge.generated or edge.annotation in item.annotations]
+    remark = item.remark or Remark(0)
+    tags = [*turn.tags, *note.tags, *remark.tags, *(tag for edge in gains for tag in edge.tags)]
     return wire.Note(
         id=note_id(note.number),
         space=space.name,
@@ -29,16 +33,16 @@ def as_note(item: Loaded, as_of: int | None = None) -> wire.Note | None:
         at=turn.local_time,
         turns=[t.id for t in space.turns.found(item.turns) if not is_hidden(space, t)],
         session=turn.session,
-        speaker=turn.speaker,
+        speaker=None if item.is_summary else turn.speaker,
         role=turn.role,
         agent=turn.agent,
         meta=msgspec.json.decode(turn.meta) if turn.meta else {},
         key=turn.key,
-        keywords=note.keywords,
-        tags=list(dict.fromkeys([*turn.tags, *note.tags, *(t for e in gains for t in e.tags)])),
+        keywords=list(dict.fromkeys([*note.keywords, *remark.keywords])),
+        tags=list(dict.fromkeys(tags)),
         context=_context(item, note, gains),
         path=item.path,
-        links=[wire.Link(note_id(edge.note), link_kind(edge)) for edge in edges],
+        links=_links(edges),
         superseded_by=None if item.superseded_by is None else note_id(item.superseded_by),
         generated=item.hit.generated,
     )
@@ -50,7 +54,7 @@ def as_line(item: Loaded) -> Line:
         note=note_id(item.hit.note),
         text=item.occurrence.text,
         at=turn.local_time,
-        speaker=turn.speaker or turn.agent,
+        speaker="summary" if item.is_summary else turn.speaker or turn.agent,
         role=turn.role,
         order=line_order(turn) + item.address - turn.address,
         asked=item.lead if _answers(item) else None,
@@ -79,6 +83,18 @@ def link_kind(edge: Edge) -> wire.LinkKind:
     return "updated_by" if edge.newer else "updates"
 
 
+def _links(edges: Sequence[Edge]) -> list[wire.Link]:
+    """One for each note. An LLM's link shows where there is no other, or where it says more."""
+    best: dict[int, Edge] = {}
+    for edge in edges:
+        best[edge.note] = max(best.get(edge.note, edge), edge, key=_force)
+    return [wire.Link(note_id(e.note), link_kind(e), e.generated) for e in best.values()]
+
+
+def _force(edge: Edge) -> tuple[bool, bool, bool]:
+    return edge.kind == "replaces", edge.joins_versions, not edge.generated
+
+
 def _answers(item: Loaded) -> bool:
     is_first_piece = item.address == item.turn.address
     return is_first_piece and item.lead is not None and item.lead.endswith(_QUESTION_MARKS)
@@ -87,13 +103,18 @@ def _answers(item: Loaded) -> bool:
 def _context(item: Loaded, note: NoteRecord, gains: Sequence[Edge]) -> str:
     """One line: who said it, when and in answer to what, then what later notes added."""
     turn = item.turn
-    line = f"{turn.speaker or turn.agent or turn.role}, {turn.local_time.date()}"
+    who = "Summary" if item.is_summary else turn.speaker or turn.agent or turn.role
+    line = f"{who}, {turn.local_time.date()}"
     if item.lead is not None:
         relation = "answering" if _answers(item) else "following"
         line += f', {relation} "{item.lead}"'
     elif note.keywords:
         line += f", on {', '.join(note.keywords[:3])}"
+    if item.remark and item.remark.context:
+        line += f". Inferred: {item.remark.context.rstrip('.')}"
     for edge in gains:
-        if edge.context:
+        if edge.context and edge.generated:
+            line += f". Inferred later: {edge.context.rstrip('.')}"
+        elif edge.context:
             line += f'. {"Updated" if edge.joins_versions else "Later"}: "{edge.context}"'
     return " ".join(line.split())

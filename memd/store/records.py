@@ -10,7 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct, json
 
 from memd import wire
-from memd.notes import moment
+from memd.notes import SUMMARY_PIECE, moment
 from memd.text.dates import Period
 
 FORMAT = 1
@@ -56,6 +56,14 @@ class State(Struct):
     is_trying: bool = False
     """A worker has begun that job, with a model that it had just found to be working."""
 
+    enriching: bool = False
+    """A worker with an LLM has served the space, so new turns wait for one."""
+    annotations: int = 0
+    credit: int = 0
+    """What the LLM stage may spend on labelling topics."""
+    loose_labels: list[int] = []
+    """Annotations whose labels wait for the topics to settle."""
+
 
 class Session(Struct, array_like=True):
     number: int
@@ -92,6 +100,19 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
     outdated: bool = False
     """A later version of its key exists."""
     failed: bool = False
+    annotation: int = 0
+    """The annotation in which an LLM read it."""
+    summary: int = 0
+    """The annotation with a summary that ends at it."""
+    generated: list[int] = []
+    """The pieces that those two have added."""
+
+    @property
+    def addresses(self) -> list[int]:
+        return [self.address + piece for piece in (*range(self.pieces), *self.generated)]
+
+    def annotation_of(self, address: int) -> int:
+        return self.summary if address - self.address == SUMMARY_PIECE else self.annotation
 
     @property
     def local_time(self) -> datetime:
@@ -146,6 +167,8 @@ class Edge(Struct, array_like=True):
     tags: list[str] = []
     context: str | None = None
     generated: bool = False
+    annotation: int = 0
+    """Where a generated link came from. It stands beside any other link between its notes."""
 
     @property
     def joins_versions(self) -> bool:

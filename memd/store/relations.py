@@ -38,6 +38,11 @@ def dead_under(field: str, value: str) -> bytes:
     return b"d" + digest(field, value).to_bytes(8)
 
 
+def shown_to(turn: int) -> bytes:
+    """The annotations whose calls were shown a turn."""
+    return b"a" + turn.to_bytes(8)
+
+
 def standing(rank: int, note: int) -> bytes:
     """A note among those that were repeated or found useful."""
     return STANDING_OUT + rank.to_bytes(4) + note.to_bytes(8)

@@ -16,6 +16,8 @@ A space is a fixed set of keys, whatever it holds:
     feedback     hash        note -> ratings
     dead         hash        entry -> `DeadLetter`, and the event's fields
     facets       sorted set  see `postings`
+    annotations  hash        what an LLM wrote, see `annotations`
+    unread, unsummarised     sorted sets of the turns and sessions that wait for it
 
 From those, the rest can be rebuilt:
 
@@ -43,6 +45,7 @@ from memd.errors import Unavailable
 from memd.keys import Keys, SpaceKeys
 from memd.notes import SECOND
 from memd.store import postings
+from memd.store.annotations import Annotation
 from memd.store.reads import Read, Table, decoder, number_field
 from memd.store.records import (
     FORMAT,
@@ -108,6 +111,7 @@ class Space:
         self.dead_events: Table[str, list[bytes]] = Table(
             keys.dead, lambda entry: b"event " + entry.encode(), decoder(list[bytes])
         )
+        self.annotations = Table(keys.annotations, number_field, decoder(Annotation))
         self.topics = Table(keys.topics, topic_field(b"t"), decoder(Topic))
         self.profiles = Table(keys.topics, topic_field(b"p"), decoder(Profile))
         self.captions = Table(keys.topics, topic_field(b"c"), decoder(Caption))
@@ -120,6 +124,12 @@ class Space:
         if name not in self.store.indexes.available:
             raise Unavailable(f"space {self.name!r} uses the index {name}, which this Redis lacks")
         return self.store.indexes.available[name]
+
+    @property
+    def is_erasing(self) -> bool:
+        """Whether words that are forgotten or expired may still be in what an LLM wrote."""
+        has_expired = self.next_expiry is not None and self.next_expiry <= self.now
+        return has_expired or self.state.forgetting is not None
 
     def disagreement(self, embedder: str) -> str | None:
         """Why a worker with that embedder and this store's index may not use the vectors."""

@@ -82,9 +82,10 @@ class Caption(Struct, array_like=True):
     label: str
     summary: str
     sources: list[int]
-    """Every note that the LLM was shown. The caption goes when one of them leaves the topic."""
+    """The caption goes when one of these notes leaves the topic, or with its annotation."""
     notes: int
     """The topic's size when it was written."""
+    annotation: int = 0
 
 
 class Backlog(Struct, array_like=True):

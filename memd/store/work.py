@@ -62,7 +62,14 @@ class Rate(Struct, tag="rate"):
     event: wire.Feedback
 
 
-Job = Derive | Shelve | Confirm | Rate
+class Annotate(Struct, tag="annotate"):
+    """Make the notes and links of a stored annotation."""
+
+    entry: str
+    annotation: int
+
+
+Job = Derive | Shelve | Confirm | Rate | Annotate
 
 # The entry of jobs that no event asked for.
 UPKEEP = "0-0"

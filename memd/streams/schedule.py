@@ -18,6 +18,7 @@ from memd.streams.loop import Loops
 from memd.streams.scripts import script
 
 _CLAIM, _RENEW, _RELEASE = script("claim"), script("renew"), script("release")
+_WAKE = script("wake")
 _RETRY_SECONDS = 1.0
 _LONGEST_WAIT_MS = 2000
 
@@ -35,6 +36,11 @@ class Outcome(NamedTuple):
 
 Step = Callable[[str, bool], Awaitable[Outcome]]
 """Takes a space's name, and whether the worker that last held it went silent."""
+
+
+async def wake(redis: Connection, keys: Keys, schedule: str, space: str) -> None:
+    due, _, _, sleepers = keys.schedule(schedule)
+    await redis.call(*_WAKE([due, sleepers], [space]))
 
 
 class Schedule:

@@ -1,6 +1,7 @@
 """Forgetting turns and dead letters whose `ttl` has run out."""
 
 from memd.ingest.erase import STEP_OCCURRENCES, erase
+from memd.ingest.retract import retract_shown
 from memd.store import dead, work
 from memd.store.draft import Draft
 
@@ -18,5 +19,7 @@ async def expire(draft: Draft) -> None:
     letters = [member for member in due if member.startswith(dead.EXPIRY_MARK)]
     addresses = [int.from_bytes(member) for member in due if member not in letters]
     await dead.drop(draft, [member.removeprefix(dead.EXPIRY_MARK).decode() for member in letters])
+    if await retract_shown(draft, addresses):
+        return
     await draft.fetch(draft.turns.load(addresses))
     await erase(draft, work.UPKEEP, draft.turns.found(addresses))

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import msgspec
 
 from memd.config import Settings
+from memd.connection import Full
 from memd.errors import Unavailable
 from memd.inference.models import Models
+from memd.ingest.annotate import hang_labels
 from memd.ingest.apply import apply
 from memd.ingest.poison import QueueWorker, suspect_queue
 from memd.notes import SECOND
@@ -15,7 +17,7 @@ from memd.store.draft import Draft, Stale
 from memd.store.space import Store
 from memd.streams import outgoing
 from memd.streams.loop import Loops
-from memd.streams.schedule import Outcome
+from memd.streams.schedule import Outcome, wake
 from memd.upkeep import expiry
 from memd.upkeep.reindex import reindex
 from memd.upkeep.topics import tidy
@@ -32,6 +34,7 @@ class Stepper:
 
     def __post_init__(self) -> None:
         self._queue = QueueWorker(self.models, commit)
+        self._was_full = False
 
     async def step(self, space: str, was_abandoned: bool) -> Outcome:
         draft = await Draft.open(self.store, space)
@@ -43,9 +46,12 @@ class Stepper:
                 draft = await self._use_model(draft)
             except Unavailable as outage:
                 self.loops.report("work", outage)
+                self._was_full |= isinstance(outage, Full)
                 draft, is_deferred = await Draft.open(self.store, space), True
         except Stale:
             return Outcome(0, has_changes=True)
+        if self.settings.llm_url and draft.state.enriching and not _has_backlog(draft):
+            await wake(self.store.redis, self.store.keys, "enrich", space)
         return Outcome(
             due_in=_due_in(draft, is_held_up, is_deferred),
             waiting_since_ms=_waiting_since(draft),
@@ -76,12 +82,19 @@ class Stepper:
             return draft
         if disagreement := draft.disagreement(self.models.embedder.name):
             raise Unavailable(disagreement)
+        if self._was_full:
+            # Ask first, or each try would pay for embedding what cannot be stored.
+            draft, self._was_full = await commit(draft), False
         if draft.state.reindexing and not draft.queue_length:
             await reindex(draft)
             draft = await commit(draft)
         if draft.queue_length:
             draft = await self._queue.step(draft)
         if draft.state.untidy and await tidy(draft, self.models):
+            draft = await commit(draft)
+        state = draft.state
+        if state.loose_labels and not (state.untidy or state.reindexing or _has_backlog(draft)):
+            await hang_labels(draft)
             draft = await commit(draft)
         return draft
 
@@ -111,8 +124,13 @@ async def commit(draft: Draft, *, even_when_full: bool = False) -> Draft:
     return draft
 
 
+def _has_backlog(draft: Draft) -> bool:
+    return bool(draft.inbox_length or draft.queue_length)
+
+
 def _needs_model(draft: Draft) -> bool:
-    return bool(draft.queue_length or draft.state.reindexing or draft.state.untidy)
+    state = draft.state
+    return bool(draft.queue_length or state.reindexing or state.untidy or state.loose_labels)
 
 
 def _due_in(draft: Draft, is_held_up: bool, is_deferred: bool) -> float | None:

@@ -12,6 +12,7 @@ from memd.wire.codec import (
     to_entry,
 )
 from memd.wire.messages import (
+    Annotation,
     End,
     Event,
     Feedback,
@@ -54,6 +55,7 @@ from memd.wire.replies import (
 )
 
 __all__ = [
+    "Annotation",
     "Answer",
     "Change",
     "ChangeKind",

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from memd.errors import Invalid
+from memd.wire.annotation import Label, Relation, Remark, Source, Summary
 
 MAX_TEXT_BYTES = 1024 * 1024
 MAX_QUERY_BYTES = 32 * 1024
@@ -78,6 +79,26 @@ class Reindex(Message, kw_only=True, tag="reindex"):
     """Starts to rebuild a space from its turns, with the workers' embedder and index."""
 
 
+class Annotation(Message, kw_only=True, tag="annotation"):
+    """What an LLM wrote in one call, as exported. It holds only while all of its sources do."""
+
+    sources: Annotated[list[Source], Meta(min_length=1, max_length=64)]
+    remarks: Annotated[list[Remark], Meta(max_length=24)] = []
+    relations: Annotated[list[Relation], Meta(max_length=72)] = []
+    summaries: Annotated[list[Summary], Meta(max_length=8)] = []
+    labels: Annotated[list[Label], Meta(max_length=8)] = []
+
+    def __post_init__(self) -> None:
+        indexes = [
+            *(remark.source for remark in self.remarks),
+            *(index for link in self.relations for index in (link.source, link.other)),
+            *(index for summary in self.summaries for index in summary.sources),
+            *(index for label in self.labels for index in label.sources),
+        ]
+        if max(indexes, default=0) >= len(self.sources):
+            raise Invalid("an annotation names a source that is not in its `sources`")
+
+
 class Filter(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """Fields are ANDed, and a list means any of. `ids` takes ids of notes and of turns."""
 
@@ -142,5 +163,5 @@ class GetTree(Read, kw_only=True, tag="tree"):
     depth: Annotated[int, Meta(ge=1, le=100)] = 1
 
 
-Event = Turn | Forget | End | Feedback | Reindex
+Event = Turn | Forget | End | Feedback | Reindex | Annotation
 Request = Recall | GetList | GetWindow | GetNote | GetTree

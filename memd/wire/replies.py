@@ -15,6 +15,7 @@ ChangeKind = Literal["created", "evolved", "forgotten"]
 class Link(Struct):
     note: str
     kind: LinkKind
+    generated: bool = False
 
 
 class Note(Struct, kw_only=True, tag="note"):
