@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memd.ingest.split import split
+from memd.ingest.supersede import Statement
 from memd.notes import digest, note_number, speaker_digest
 from memd.recall.pack import is_packed
 from memd.store.postings import count_terms
@@ -86,6 +87,8 @@ def describe(
     turn, text = piece.turn, piece.text
     words = terms(text)
     periods = [] if piece.is_echo else find_periods(text, turn.local_time)
+    is_claim = not (piece.is_echo or turn.key)
+    matters = Statement(text, turn.speaker or turn.role).matters if is_claim else []
     row = Row(
         address=piece.address,
         note=piece.note,
@@ -107,4 +110,4 @@ def describe(
         scale=scale,
         quantized=quantized.tobytes(),
     )
-    return row, Occurrence(text, count_terms(words), periods)
+    return row, Occurrence(text, count_terms(words + matters), periods)

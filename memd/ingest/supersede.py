@@ -44,6 +44,11 @@ class Statement:
         return by_matter
 
     @cached_property
+    def matters(self) -> list[str]:
+        """Index terms for what it gives a value to. No word has a blank, so none collides."""
+        return [f"of {name}" for name, found in self.claims.items() if any(c.value for c in found)]
+
+    @cached_property
     def tallies(self) -> list[tuple[str, str, set[str]]]:
         """What the speaker counts ("I have tried 4 restaurants"): number, unit and context."""
         return [
@@ -56,7 +61,7 @@ class Statement:
 
 def judge(older: Statement, newer: Statement, cosine: float) -> Verdict | None:
     """What `newer` does to `older`. Pass them in the order said, not the order of arrival."""
-    if older.claims.keys() & newer.claims.keys():
+    if newer.claims and older.claims.keys() & newer.claims.keys():
         forces = [_clash(clause, newer) for clause in older.clauses]
         if max(forces) >= _SURE and all(
             force >= _SURE or _adds_nothing(clause)
