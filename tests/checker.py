@@ -16,6 +16,7 @@ import msgspec
 
 from memd.notes import digest, note_number, turn_of
 from memd.store import postings, relations, topics
+from memd.store.annotations import Annotation
 from memd.store.dead import EXPIRY_MARK
 from memd.store.records import (
     Body,
@@ -136,6 +137,7 @@ class Snapshot:
         self.bodies = self.records(keys.texts, Body)
         self.notes = self.records(keys.notes, NoteRecord)
         self.occurrences = self.records(keys.occurrences, Occurrence)
+        self.annotations = self.records(keys.annotations, Annotation)
         self.rows = {int.from_bytes(a): decode_row(r) for a, r in self.hash(keys.rows).items()}
         self.letters = [
             msgspec.msgpack.decode(raw, type=DeadLetter)
@@ -189,6 +191,7 @@ class Snapshot:
             "occurrences": len(self.rows),
             "length": sum(row.length for row in self.rows.values()),
             "dead": len(self.letters),
+            "annotations": len(self.annotations),
         }
         for name, count in counted.items():
             if getattr(self.state, name) != count:
@@ -352,8 +355,12 @@ class Snapshot:
             yield from _compare("posting", stored, expected)
 
     def check_relations(self):
-        stored = {member for member in self.hash(self.keys.relations) if member[:1] in b"nkds"}
-        expected = []
+        stored = set(self.hash(self.keys.relations))
+        expected = [
+            relations.shown_to(turn) + number.to_bytes(8)
+            for number, record in self.annotations.items()
+            for turn in record.turns
+        ]
         for number, rows in self.rows_of.items():
             places = [relations.repeats_of(number) + Place(*row.order).packed() for row in rows]
             # A note that was never repeated needs none; one that was may be down to one again.
@@ -369,6 +376,25 @@ class Snapshot:
                 if value := getattr(letter, field):
                     expected.append(relations.dead_under(field, value) + letter.entry.encode())
         yield from _compare("relation", stored, expected)
+
+    def check_annotations(self):
+        for number, record in self.annotations.items():
+            for address, source in zip(record.addresses, record.event.sources, strict=True):
+                turn = self.turns.get(turn_of(address))
+                if not turn or f"{turn.digests[-1]:016x}" != source.turn_digest:
+                    yield f"annotation {number} outlives a text that its model was shown"
+        made = [(t, t.address + piece) for t in self.turns.values() for piece in t.generated]
+        rows = [address for address, row in self.rows.items() if row.generated]
+        yield from _compare("generated piece", [address for _, address in made], rows)
+        origins = [turn.annotation_of(address) for turn, address in made]
+        origins += [e.annotation for n in self.notes.values() for e in n.edges if e.generated]
+        origins += [c.annotation for c in self.topic_records(b"c", topics.Caption).values()]
+        for origin in set(origins) - {0, *self.annotations}:
+            yield f"something outlives the annotation {origin} that it came from"
+        sessions = {turn.session.encode() for turn in self.turns.values()}
+        waiting = set(map(int.from_bytes, self.hash(self.keys.unread))) - self.turns.keys()
+        waiting |= self.hash(self.keys.unsummarised).keys() - sessions
+        yield from (f"{each!r} is gone but waits for the LLM" for each in waiting)
 
     def check_dead_letters(self):
         entries = [letter.entry.encode() for letter in self.letters]

@@ -64,7 +64,10 @@ class Stepper:
 
         Also says whether the inbox has to wait for the reader.
         """
-        if was_abandoned or draft.has_outgoing:
+        # With nothing to do, the last step may have failed waiting for a replica. Wait again:
+        # once the space is idle, nobody would redo work that a failover took back.
+        has_work = draft.inbox_length or expiry.is_due(draft) or _needs_model(draft)
+        if was_abandoned or draft.has_outgoing or (draft.version and not has_work):
             if was_abandoned:
                 suspect_queue(draft)
             draft = await commit(draft, even_when_full=True)
@@ -134,7 +137,9 @@ def _needs_model(draft: Draft) -> bool:
 
 
 def _due_in(draft: Draft, is_held_up: bool, is_deferred: bool) -> float | None:
-    if (draft.inbox_length and not is_held_up) or (_needs_model(draft) and not is_deferred):
+    # Upkeep gives way to waiting events, so only the queue can move while those are held up.
+    has_model_work = draft.queue_length if is_held_up else _needs_model(draft)
+    if (draft.inbox_length and not is_held_up) or (has_model_work and not is_deferred):
         return 0
     waits = [_RETRY_SECONDS] if is_held_up or is_deferred else []
     if draft.next_expiry is not None:
