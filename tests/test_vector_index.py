@@ -1,14 +1,17 @@
 """One suite for both back ends. The Query Engine's half needs MEMD_TEST_REDIS_URL to name one."""
 
-import os
 import secrets
 
+import anyio
 import numpy as np
 import pytest
 
+from memd import wire
+from memd.client.opening import open_memory
 from memd.config import Settings
 from memd.connection import connect_redis
 from memd.connection.node import Node
+from memd.daemon.embedded import running
 from memd.daemon.redis_install import REDIS_SPEC, install_program
 from memd.errors import Invalid, Unavailable
 from memd.keys import Keys
@@ -16,15 +19,6 @@ from memd.store.vectors import open_indexes
 from tests.servers import plain_redis
 
 WIDTH = 48
-
-
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    if given := os.environ.get("MEMD_TEST_REDIS_URL"):
-        yield given
-    else:
-        with plain_redis(tmp_path_factory.mktemp("redis")) as server:
-            yield server.url
 
 
 class Bench:
@@ -55,8 +49,8 @@ class Bench:
 
 
 @pytest.fixture(params=["vectorset", "search"])
-async def bench(request, url):
-    settings = Settings(redis_url=url, prefix=f"test-{secrets.token_hex(4)}")
+async def bench(request, redis_url):
+    settings = Settings(redis_url=redis_url, prefix=f"test-{secrets.token_hex(4)}")
     async with connect_redis(settings) as redis:
         index = (await open_indexes(redis, settings)).available.get(request.param)
         if index is None:
@@ -189,3 +183,29 @@ async def test_a_redis_without_the_back_end_gets_one_line_on_what_to_install(tmp
             async with connect_redis(settings) as redis:
                 with pytest.raises(Invalid, match=advice):
                     await open_indexes(redis, settings)
+
+
+@pytest.mark.parametrize("bench", ["search"], indirect=True)
+@pytest.mark.parametrize("order", [("vectorset", "search"), ("search", "vectorset")])
+async def test_a_reindex_moves_a_space_between_back_ends(bench, redis_url, models, order):
+    old, new = (
+        Settings(redis_url=redis_url, prefix=bench.keys.prefix, index=name) for name in order
+    )
+    if len((await open_indexes(bench.redis, Settings())).available) < 2:
+        pytest.skip("this Redis has only one back end")
+    async with running(old, models), open_memory(old, timeout=30) as memory:
+        await memory.publish("I adopted a greyhound", space="ana", wait=True)
+    async with running(new, models) as worker, open_memory(new, timeout=30) as memory:
+        with pytest.raises(Unavailable, match="memd reindex"):
+            await memory.publish("My flat has a balcony", space="ana", wait=True)
+        await memory.call(wire.Reindex(space="ana"))
+        with anyio.fail_after(30):
+            while (await worker.store.open("ana")).state.reindexing:  # noqa: ASYNC110
+                await anyio.sleep(0.05)
+        assert "greyhound" in (await memory.recall("dog", space="ana")).notes[0].text
+        query = (await models.embedder.embed_query("dog")).vectors
+        found = {
+            name: len((await index.search(bench.keys.space("ana"), "notes", query, 5))[0].ids)
+            for name, index in worker.store.indexes.available.items()
+        }
+        assert found == {old.index: 0, new.index: 2}

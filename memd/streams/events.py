@@ -41,7 +41,9 @@ class EventReader:
                     "XREAD", "COUNT", 1, "BLOCK", block, "STREAMS", keys.events, 0
                 )
         limits = [self._worker, self._lease_ms, _MOST_ENTRIES, _MOST_BYTES]
-        taken = await self._redis.call(*_TAKE([keys.events, keys.reader], limits))
+        # Were a failover to lose an event that its space has, nothing would make that space due.
+        take = _TAKE([keys.events, keys.reader], limits)
+        [taken] = await self._redis.batch([take], replicated=True)
         self._is_reader = taken is not None
         if not self._is_reader:
             await self._loops.pause(_STANDBY_SECONDS)
