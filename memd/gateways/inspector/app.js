@@ -29,10 +29,10 @@ async function start() {
     [mayWrite, cursor] = [page.write, page.next];
   }
   const spaces = names.length ? [...new Set(names)].sort() : ["default"];
+  setSignedIn(true);
   const wanted = sessionStorage.getItem("space");
   $("space").replaceChildren(...spaces.map((name) => h("option", { value: name }, name)));
   $("space").value = spaces.includes(wanted) ? wanted : spaces[0];
-  setSignedIn(true);
   await choose($("space").value);
 }
 
@@ -43,7 +43,7 @@ function setSignedIn(isIn) {
   shown?.watching.abort();
   shown = null;
   for (const each of Object.values(draw)) each(() => null);
-  for (const id of ["counts", "health"]) $(id).replaceChildren();
+  for (const id of ["space", "counts", "health", "caption", "confirm-text"]) $(id).replaceChildren();
 }
 
 async function choose(space) {

@@ -33,7 +33,7 @@ export async function detail(listed, { open, close, forget, labelOf }) {
       h("span.byline", byline(note), badges(note)),
       h("p.tags", note.tags.map((tag) => h("bdi.tag", tag)), note.keywords.map((word) => h("bdi", word))),
     ),
-    listed.features && section(`Why it scored ${listed.score.toFixed(2)}`, breakdown(listed)),
+    listed.features && section("Why it ranked here", breakdown(listed)),
     section("Links", neighbours.length ? graph(note, neighbours, open) : h("p.quiet", "None yet.")),
     source && section("Source turn", turn(source, marked(source.text, note.text))),
     section("History", h("ol.history", history.map(change))),

@@ -5,20 +5,25 @@ import { byline, clip, h } from "./dom.js";
 const REASONS_IN_LIST = 4;
 const COLOURS = 8;
 
-// A feature keeps its colour from one note to the next.
+// A family of features keeps its colour from one note to the next.
 const colours = new Map();
 function colourOf(feature) {
   if (!colours.has(feature)) colours.set(feature, `var(--c${colours.size % COLOURS})`);
   return { "--colour": colours.get(feature) };
 }
 
-const label = (feature) => feature.replaceAll("_", " ");
+const label = (feature) => feature.split(".").at(-1).replaceAll("_", " ");
 const signed = (value) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(2);
 
-const reasons = (note) =>
-  Object.entries(note.features)
-    .filter(([, value]) => Math.abs(value) >= 0.005)
-    .sort(([, a], [, b]) => b - a);
+/** Features are named `family.feature`. Gives each family's sum and members, largest first. */
+function reasons(note) {
+  const families = Map.groupBy(Object.entries(note.features), ([name]) => name.split(".")[0]);
+  const sum = (members) => members.reduce((total, [, value]) => total + value, 0);
+  return telling([...families].map(([name, members]) => [name, sum(members), telling(members)]));
+}
+
+const telling = (parts) =>
+  parts.filter(([, value]) => Math.abs(value) >= 0.005).sort(([, a], [, b]) => b - a);
 
 export const badges = (note) => [
   note.superseded_by && h("span.badge.old", "superseded"),
@@ -47,17 +52,22 @@ function summary(note) {
   return h("span.why", h("span.stack", segments), h("span.legend", named));
 }
 
-/** Every feature's part in the score, for and against. */
+/** Every feature's part in the rank, for and against. A family opens to show its members. */
 export function breakdown(note) {
-  const parts = reasons(note);
-  const largest = Math.max(...parts.map(([, value]) => Math.abs(value)));
+  const families = reasons(note);
+  const largest = Math.max(...families.map(([, value]) => Math.abs(value)));
+  const row = (selector, name, value) =>
+    h(
+      selector,
+      h("span", label(name)),
+      h(value < 0 ? "i.against" : "i", { "--share": Math.min(Math.abs(value) / largest, 1) }),
+      h("b", signed(value)),
+    );
   return h(
     "div.breakdown",
-    parts.map(([name, value]) => [
-      h("span", label(name)),
-      h(value < 0 ? "i.against" : "i", colourOf(name), { "--share": Math.abs(value) / largest }),
-      h("b", signed(value)),
-    ]),
+    families.map(([name, value, members]) =>
+      h("details", colourOf(name), row("summary", name, value), members.map((each) => row("p", ...each))),
+    ),
   );
 }
 

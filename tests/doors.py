@@ -1,0 +1,45 @@
+"""The HTTP door on a real socket, in front of the shared worker."""
+
+import asyncio
+import socket
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+import anyio
+import httpx
+import uvicorn
+
+from memd.gateways.http import create_app
+from memd.gateways.tokens import Tokens
+
+
+class Door(NamedTuple):
+    url: str
+    tokens: Tokens
+    stopping: anyio.Event
+    client: httpx.AsyncClient
+
+    async def token(self, *spaces, **options):
+        return (await self.tokens.create(spaces or None, **options))[0]
+
+    async def headers(self, *spaces, **options):
+        return {"authorization": f"Bearer {await self.token(*spaces, **options)}"}
+
+
+@asynccontextmanager
+async def open_door(memory):
+    stopping = anyio.Event()
+    config = uvicorn.Config(create_app(memory, stopping=stopping), log_config=None, lifespan="off")
+    server = uvicorn.Server(config)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        serving = asyncio.create_task(server.serve([listener]))
+        tokens = Tokens(memory.transport.redis, memory.transport.keys)
+        try:
+            async with httpx.AsyncClient(base_url=url, timeout=60, trust_env=False) as client:
+                yield Door(url, tokens, stopping, client)
+        finally:
+            stopping.set()
+            server.should_exit = True
+            await serving
