@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from memd import wire
 from memd.client.memory import Memory
-from memd.errors import Invalid, NotFound, TooLarge
+from memd.errors import MemdError, NotFound
 from memd.notes import moment
 from memd.store import dead
 from memd.store.draft import Draft, Stale
@@ -77,7 +77,7 @@ async def retry(
     changed = [pair for pair in changes.items() if pair[1]]
     try:
         event = wire.parse_event(wire.from_entry([*chain(*kept, *changed)]))
-    except (Invalid, TooLarge) as error:
+    except MemdError as error:
         return wire.Error(id=notice.id, code=error.code, message=str(error))
 
     # It keeps the id and time that it would have had, so a second retry changes nothing.
