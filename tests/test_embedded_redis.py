@@ -186,6 +186,18 @@ async def test_a_torn_tail_loses_only_itself(settings, tail):
             assert await call(settings, "INCR", "starts") == starts
 
 
+async def test_a_server_that_dies_while_starting_is_started_again(settings, tmp_path, monkeypatch):
+    unlucky = tmp_path / "redis-server"
+    unlucky.write_text(
+        f'#!/bin/sh\n# VSETATTR\n[ -e tried ] && exec "{redis_binary()}" "$@"\n: >tried\nkill -9 $$'
+    )
+    unlucky.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    async with embedded_redis(settings):
+        assert await anyio.Path(settings.data_dir, "tried").exists()
+        assert await call(settings, "PING") == b"PONG"
+
+
 async def test_damage_before_acknowledged_writes_is_reported_and_not_cut(settings):
     async with embedded_redis(settings):
         pass

@@ -15,6 +15,8 @@ from memd.daemon.embedded import running
 from memd.daemon.redis_install import REDIS_SPEC, install_program
 from memd.errors import Invalid, Unavailable
 from memd.keys import Keys
+from memd.store.draft import Draft
+from memd.store.space import Store
 from memd.store.vectors import open_indexes
 from tests.servers import plain_redis
 
@@ -171,6 +173,24 @@ async def test_a_dropped_search_index_is_built_again(bench):
     await bench.search("ana", vectors[0])
     await drop_search_indexes(bench)
     assert len((await bench.search("ana", vectors[0], 200)).ids) == 200
+
+
+async def test_removing_hubs_and_their_spokes_does_not_crash_redis(tmp_path):
+    """With plain VREM, Redis 8.8.0 dies about once in 3,000 such removals."""
+    with plain_redis(tmp_path, "crash-log-enabled no") as server:
+        settings = Settings(redis_url=server.url)
+        async with connect_redis(settings) as redis:
+            store = Store(redis, Keys("memd"), await open_indexes(redis, settings))
+            draft = await Draft.open(store, "ana")
+            for seed in range(500):
+                spread = np.where(np.arange(40) % 10, 0.8, 0.08)[:, None]
+                vectors = unit_vectors(1) + spread * unit_vectors(40, seed + 1)
+                for id, vector in enumerate(vectors):
+                    draft.write(*draft.index.add(draft.keys, "topics", id, vector))
+                for id in range(40):
+                    draft.write(*draft.index.remove(draft.keys, "topics", id))
+                draft = await draft.commit()
+            assert not await redis.call("EXISTS", draft.keys.vectors("topics"))
 
 
 async def test_a_redis_without_the_back_end_gets_one_line_on_what_to_install(tmp_path):

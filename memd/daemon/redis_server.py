@@ -57,6 +57,7 @@ CONFIG = {
 CHECK_EVERY = 0.5
 SILENCE_LIMIT = 30.0
 STOP_TIMEOUT = 10.0
+MOST_STARTS = 20
 
 log = structlog.get_logger()
 
@@ -96,13 +97,15 @@ class Server:
     async def ensure_running(self) -> None:
         """Start a server, or adopt the one that is there, and wait until it has loaded."""
         binary: Path | None = None
+        starts = 0
         heard = time.monotonic()
         while True:
             with open_lock(self._lock_path) as lock:
                 if lock.try_take():
                     # A binary is known only after a start, which has then failed.
-                    if binary and not cut_torn_tail(binary, self.directory):
+                    if binary and (starts == MOST_STARTS or not self._may_start_now(binary)):
                         raise Unavailable(self._why_it_stopped())
+                    starts += 1
                     binary = await find_redis()
                     self._spawn(binary, lock.descriptor)
                     heard = time.monotonic()
@@ -168,6 +171,11 @@ class Server:
             )
         # Another daemon may be the one to stop it, long after this object is gone.
         threading.Thread(target=self._child.wait, daemon=True).start()
+
+    def _may_start_now(self, binary: Path) -> bool:
+        # Replaying VREM can crash Redis (see vectors.lua), by the luck of a graph's random shape.
+        was_killed = self._child is not None and self._child.wait() < 0
+        return was_killed or cut_torn_tail(binary, self.directory)
 
     def _why_it_stopped(self) -> str:
         last_line = self._log_path.read_text(errors="replace").strip().rpartition("\n")[2]

@@ -10,6 +10,8 @@ while at <= #ARGV do
   local last = at + tonumber(ARGV[at])
   if ARGV[at + 1] == 'POSTINGS' then
     edit_postings(ARGV[at + 2], tonumber(ARGV[at + 3]), ARGV[at + 4])
+  elseif ARGV[at + 1] == 'VREM' then
+    remove_vector(ARGV[at + 2], ARGV[at + 3])
   else
     redis.call(unpack(ARGV, at + 1, last))
   end

@@ -24,7 +24,7 @@ from memd.store.space import SCRIPTS, Space, Store, look, looked_at
 CHANGES_KEPT = 10_000
 CHANGES_TTL = 24 * 3600
 
-_BODY = [SCRIPTS / name for name in ("look.lua", "postings.lua", "commit.lua")]
+_BODY = [SCRIPTS / name for name in ("look.lua", "postings.lua", "vectors.lua", "commit.lua")]
 _COMMIT = Script(SCRIPTS / "unless_full.lua", *_BODY)
 _COMMIT_EVEN_WHEN_FULL = Script(SCRIPTS / "even_when_full.lua", *_BODY)
 _PEEK = Script(SCRIPTS / "peek.lua")
