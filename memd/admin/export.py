@@ -88,7 +88,7 @@ def _as_event(space: Space, turn: TurnRecord, text: str) -> wire.Turn:
 
 
 async def _annotations(space: Space, page: list[int]) -> dict[int, list[wire.Annotation]]:
-    """What an LLM wrote, by the last turn that it needs. Any later, and an import would ask anew."""
+    """What an LLM wrote, by the last turn that it needs. Later, an import would ask anew."""
     numbers = await annotations.shown(space, page)
     await space.fetch(space.annotations.load(numbers))
     records = [each for each in space.annotations.found(numbers) if each.last_entered in page]

@@ -3,41 +3,42 @@
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import wraps
 from typing import Annotated, Any, NoReturn, get_args
 
 import anyio
+import click
 import msgspec
-import typer
 
+from memd.cli.parameters import Option, as_click, option
 from memd.cli.terminal import warn
 from memd.client.memory import Memory
 from memd.client.opening import open_memory
 from memd.config import Settings, variable
 from memd.errors import MemdError, Unavailable
 
-Space = Annotated[str, typer.Option("--space", "-s", metavar="NAME", help="Which memory.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Space = Annotated[str, Option("--space", "-s", metavar="NAME", help="Which memory.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 _CONNECTION = ("redis_url", "data_dir", "prefix")
 
 
 def command(
     function: Callable[..., Awaitable[None]], *, every_setting: bool = False
-) -> Callable[..., None]:
-    """A typer command from an async function whose first parameter takes the `Settings`."""
+) -> click.Command:
+    """A command from an async function whose first parameter takes the `Settings`."""
     names = Settings.__struct_fields__ if every_setting else _CONNECTION
     _, *own = inspect.signature(function).parameters.values()
 
-    @wraps(function)
     def with_settings(**arguments: Any) -> None:
         given = {name: arguments.pop(name) for name in names}
         run(lambda: function(Settings.load(**given), **arguments))
 
-    parameters = [*own, *map(_flag, names)]
-    with_settings.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_settings.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_settings
+    return click.Command(
+        function.__name__.rstrip("_"),
+        callback=with_settings,
+        params=[as_click(parameter) for parameter in (*own, *map(_flag, names))],
+        help=inspect.getdoc(function),
+    )
 
 
 def run(function: Callable[[], Awaitable[None]]) -> None:
@@ -45,7 +46,7 @@ def run(function: Callable[[], Awaitable[None]]) -> None:
     try:
         anyio.run(function)
     except* BrokenPipeError:
-        raise BrokenPipeError(32, "nobody reads the output") from None  # typer exits quietly.
+        raise BrokenPipeError(32, "nobody reads the output") from None  # click exits quietly.
     except* (MemdError, OSError) as errors:
         cause: BaseException = errors
         while isinstance(cause, BaseExceptionGroup):
@@ -67,10 +68,6 @@ async def connected(settings: Settings) -> AsyncIterator[Memory]:
 def fail(message: str) -> NoReturn:
     warn(message)
     raise SystemExit(1)
-
-
-def option(help: str, metavar: str = "NAME") -> Any:
-    return typer.Option(help=help, metavar=metavar, show_default=False)
 
 
 def _flag(name: str) -> inspect.Parameter:

@@ -4,11 +4,11 @@ import os
 from typing import Annotated, Any, Literal
 
 from msgspec.structs import asdict
-from typer import Argument, Option
 
 from memd import wire
 from memd.cli import show
-from memd.cli.command import Json, connected, fail, option
+from memd.cli.command import Json, connected, fail
+from memd.cli.parameters import Argument, Option, option
 from memd.cli.terminal import bold, colour, count, dim, line, paragraph, say, say_json, warn
 from memd.config import Settings
 from memd.errors import Invalid
@@ -19,7 +19,7 @@ _PREVIEW = 100
 async def dead(
     settings: Settings,
     action: Annotated[Literal["list", "show", "retry", "drop"], Argument()] = "list",
-    entries: Annotated[list[str] | None, Argument(help="As listed.", show_default=False)] = None,
+    entries: Annotated[list[str] | None, Argument(help="As listed.")] = None,
     space: Annotated[str | None, option("Only this space's; else every space's.")] = None,
     every: Annotated[bool, Option("--all", help="Retry or drop all that are listed.")] = False,
     changes: Annotated[
@@ -28,7 +28,7 @@ async def dead(
     ] = None,
     json: Json = False,
 ) -> None:
-    """List, show, retry or drop the events that could not be processed."""
+    """List, show, retry or drop the events that failed."""
     from memd.admin import dead as letters
     from memd.admin.spaces import records_of
 

@@ -4,6 +4,8 @@ import signal
 import tempfile
 import time
 
+import click
+
 from memd import wire
 from memd.cli import show
 from memd.cli.command import run
@@ -23,6 +25,7 @@ _QUESTIONS = [
 ]
 
 
+@click.command()
 def demo() -> None:
     """Watch three agents share one memory. Nothing is left behind."""
     # Being terminated must stop the child Redis too, as Ctrl-C does.

@@ -10,9 +10,10 @@ from typing import Annotated
 from urllib.parse import urlencode
 
 import anyio
-import typer
+import click
 
-from memd.cli.command import Json, Space, command, option
+from memd.cli.command import Json, Space, command
+from memd.cli.parameters import Argument, Option, option
 from memd.cli.terminal import line, say, say_json, table, warn
 from memd.config import Settings
 from memd.connection import connect_redis
@@ -20,7 +21,7 @@ from memd.errors import Invalid
 from memd.gateways.tokens import Tokens
 from memd.keys import Keys
 
-ReadOnly = Annotated[bool, typer.Option("--read-only", help="Allow no writing or forgetting.")]
+ReadOnly = Annotated[bool, Option("--read-only", help="Allow no writing or forgetting.")]
 
 _SIGN_IN_SECONDS = 12 * 3600
 
@@ -29,13 +30,14 @@ async def create(
     settings: Settings,
     space: Annotated[
         list[str] | None,
-        typer.Option("--space", "-s", metavar="NAME", help="A space to allow; may be repeated."),
+        Option("--space", "-s", metavar="NAME", help="A space to allow; may be repeated."),
     ] = None,
-    all_spaces: Annotated[bool, typer.Option("--all-spaces", help="Allow every space.")] = False,
+    all_spaces: Annotated[bool, Option("--all-spaces", help="Allow every space.")] = False,
     read_only: ReadOnly = False,
     name: Annotated[str | None, option("A label for `memd token list`.")] = None,
     ttl: Annotated[
-        int | None, typer.Option(min=1, max=10**10, metavar="SECONDS", help="Expire after this.")
+        int | None,
+        Option(type=click.IntRange(1, 10**10), metavar="SECONDS", help="Expire after this."),
     ] = None,
     json: Json = False,
 ) -> None:
@@ -72,7 +74,7 @@ async def list_(settings: Settings, json: Json = False) -> None:
 
 async def revoke(
     settings: Settings,
-    id: Annotated[str, typer.Argument(help="An id from `memd token list`, or the token itself.")],
+    id: Annotated[str, Argument(help="An id from `memd token list`, or the token itself.")],
     json: Json = False,
 ) -> None:
     """End a token, and the watches that it has open."""
@@ -81,9 +83,11 @@ async def revoke(
     say_json(grant) if json else say(f"Revoked {grant.id}.")
 
 
-token = typer.Typer(help="Create, list and revoke the tokens for HTTP.", no_args_is_help=True)
-for _function in (create, list_, revoke):
-    token.command(_function.__name__.rstrip("_"))(command(_function))
+token = click.Group(
+    "token",
+    [command(create), command(list_), command(revoke)],
+    help="Create, list and revoke the tokens for HTTP.",
+)
 
 
 async def mcp(
@@ -113,7 +117,7 @@ async def inspect(
     settings: Settings,
     space: Annotated[
         list[str] | None,
-        typer.Option("--space", "-s", metavar="NAME", help="Show only this; may be repeated."),
+        Option("--space", "-s", metavar="NAME", help="Show only this; may be repeated."),
     ] = None,
     read_only: ReadOnly = False,
     http: Annotated[

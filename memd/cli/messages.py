@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
-from typer import Argument, Option
 
 from memd import wire
 from memd.cli import show
-from memd.cli.command import Json, Space, connected, option
+from memd.cli.command import Json, Space, connected
+from memd.cli.parameters import Argument, Option, option
 from memd.cli.terminal import paragraph, say, say_json, warn
 from memd.config import Settings
 from memd.errors import Invalid, error_for
 from memd.wire.messages import MAX_TEXT_BYTES
 
-Query = Annotated[str | None, Argument(help="What to look for.", show_default=False)]
+Query = Annotated[str | None, Argument(help="What to look for.")]
 Filter = Annotated[str | None, option('Only what matches, as in \'{"speaker": "Ana"}\'.', "JSON")]
 Count = Annotated[int, Option("-k", "--k", help="How many.")]
 MinScore = Annotated[float, Option(help="Leave out notes that score less, from 0 to 1.")]
@@ -42,7 +42,7 @@ async def publish(
     meta: Annotated[str | None, option("An object of your own.", "JSON")] = None,
     key: Annotated[str | None, option("What this is the latest version of.")] = None,
     pin: Annotated[bool, Option("--pin", help="Put it first in every context.")] = False,
-    notes: Annotated[bool | None, Option(help="Whether to make notes of it.")] = None,
+    notes: Annotated[bool | None, Option("--notes/--no-notes", help="Make notes of it.")] = None,
     ttl: Annotated[float | None, option("Forget it after this long.", "SECONDS")] = None,
     json: Json = False,
 ) -> None:
@@ -132,7 +132,7 @@ async def watch(
     cursor: Annotated[str | None, option("Resume there; 0 is the oldest kept.", "CURSOR")] = None,
     json: Json = False,
 ) -> None:
-    """Print new notes as they are made: all, or those relevant to a query."""
+    """Print new notes as they are made. A query picks those that are relevant."""
     wanted = _object("filter", filter)
     async with connected(settings) as memory:
         notes = memory.watch(query, space=space, filter=wanted, min_score=min_score, cursor=cursor)

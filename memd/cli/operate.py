@@ -1,17 +1,18 @@
 """The commands that run a daemon and look after it."""
 
 from datetime import timedelta
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
-from memd.admin.status import Status, read_status
 from memd.cli.command import Json, Space, connected
+from memd.cli.parameters import Option
 from memd.cli.terminal import bold, colour, count, dim, line, progress, say, say_json, table
 from memd.config import Settings
 from memd.connection import connect_redis
 from memd.keys import Keys
-from memd.metrics import LlmUse, Timing
+
+if TYPE_CHECKING:
+    from memd.admin.status import Status
+    from memd.metrics import LlmUse, Timing
 
 
 async def serve(settings: Settings) -> None:
@@ -23,6 +24,8 @@ async def serve(settings: Settings) -> None:
 
 async def status(settings: Settings, json: Json = False) -> None:
     """Show workers, backlog and dead letters, and how to reach Redis."""
+    from memd.admin.status import read_status
+
     async with connect_redis(settings) as redis:
         found = await read_status(redis, settings)
     if json:
@@ -56,7 +59,7 @@ async def reindex(
     every: Annotated[bool, Option("--all", help="Every space, one after another.")] = False,
     json: Json = False,
 ) -> None:
-    """Rebuild a space from its turns, with the workers' embedder and index."""
+    """Rebuild a space from its turns. The workers use their own embedder and index."""
     from memd.admin.reindex import reindex
     from memd.admin.spaces import sizes, space_names
 
@@ -74,7 +77,7 @@ async def reindex(
                 say(f"Reindexed {count(turns, 'turn')} in {bold(name)}.")
 
 
-def _described(status: Status) -> dict[str, str]:
+def _described(status: "Status") -> dict[str, str]:
     age = timedelta(seconds=round(status.oldest_waiting_seconds or 0))
     no_worker = colour("0: no worker is running. Start one with `memd serve`", "red")
     some_dead = colour(f"{status.dead:,}: see `memd dead`", "yellow")
@@ -92,12 +95,12 @@ def _described(status: Status) -> dict[str, str]:
     }
 
 
-def _timing(timing: Timing, noun: str) -> str:
+def _timing(timing: "Timing", noun: str) -> str:
     bounds = {"half": timing.p50, "95%": timing.p95}
     shares = [f"{share} within {bound * 1000:,.10g} ms" for share, bound in bounds.items() if bound]
     return ", ".join([count(timing.count, noun), *shares])
 
 
-def _llm_use(use: LlmUse) -> str:
+def _llm_use(use: "LlmUse") -> str:
     tokens = f"{use.input_tokens:,} tokens in and {use.output_tokens:,} out"
     return count(use.calls, "call") + f", {use.failures:,} failed, {tokens}" * bool(use.calls)

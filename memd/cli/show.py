@@ -69,8 +69,13 @@ def tree(topics: Sequence[wire.Topic], stem: str | None = None) -> Iterator[str]
         is_last = topic is topics[-1]
         branch, below = ("└─ ", "   ") if is_last else ("├─ ", "│  ")
         title = bold(topic.label) if stem is None else stem + branch + line(topic.label)
-        yield _spaced(title, dim(count(topic.notes, "note")), dim(topic.id))
-        yield from tree(topic.topics, "" if stem is None else stem + below)
+        # An only child has the same notes as its parent, so they share a line.
+        chain = [topic]
+        while len(chain[-1].topics) == 1:
+            chain += chain[-1].topics
+        ids = " > ".join(each.id for each in chain)
+        yield _spaced(title, dim(count(topic.notes, "note")), dim(ids))
+        yield from tree(chain[-1].topics, "" if stem is None else stem + below)
 
 
 def when(at: datetime) -> str:

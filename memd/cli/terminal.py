@@ -7,8 +7,8 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+import click
 import msgspec
-import typer
 
 # Control characters but for tab and newline, what reverses the text's direction, and surrogates.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -20,15 +20,15 @@ def line(text: object) -> str:
 
 
 def bold(text: object) -> str:
-    return typer.style(line(text), bold=True)
+    return click.style(line(text), bold=True)
 
 
 def dim(text: object) -> str:
-    return typer.style(line(text), dim=True)
+    return click.style(line(text), dim=True)
 
 
 def colour(text: object, name: str) -> str:
-    return typer.style(line(text), fg=name)
+    return click.style(line(text), fg=name)
 
 
 def paragraph(text: str, indent: str = "") -> str:
@@ -58,7 +58,7 @@ def count(number: int, noun: str) -> str:
 def say(*lines: str) -> None:
     """Print lines made with the functions above. Styles are dropped unless it is a terminal."""
     for each in lines:
-        typer.echo(each)
+        click.echo(each)
 
 
 def warn(message: str) -> None:
@@ -72,7 +72,7 @@ def as_json(value: object) -> bytes:
 
 
 def say_json(value: object) -> None:
-    typer.echo(as_json(value), nl=False)
+    click.echo(as_json(value), nl=False)
 
 
 @contextmanager

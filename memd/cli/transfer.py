@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
-
 from memd.cli.command import Json, Space, connected, fail
+from memd.cli.parameters import Argument, Option
 from memd.cli.terminal import as_json, count, line, progress, say, say_json, warn
 from memd.config import Settings
 from memd.connection import connect_redis
@@ -66,7 +65,7 @@ async def export(
     every: Annotated[bool, Option("--all", help="Every space.")] = False,
     json: Annotated[bool, Option("--json", hidden=True)] = True,
 ) -> None:
-    """Print a space as JSON Lines of events, which `memd import` restores."""
+    """Print a space as JSON Lines of events. `memd import` restores them."""
     from memd.admin.export import export, unapplied
     from memd.admin.spaces import records_of, space_names
 

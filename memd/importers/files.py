@@ -17,6 +17,7 @@ from memd import wire
 from memd.errors import Invalid, TooLarge
 from memd.importers import documents, json_text
 from memd.importers.found import Bad, Fields, Found, Namer, Skipped
+from memd.importers.json_text import is_one_object
 from memd.importers.shapes import Shapes
 from memd.importers.table import read_table
 from memd.importers.times import DateOrder, read_time
@@ -71,10 +72,13 @@ class Source:
             yield from self._read_archive(shapes)
             return
         size = path.stat().st_size if path != STDIN and path.is_file() else None
+        first = _first_line(path, self.options) if size else ""
+        if "\0" in first[:4]:
+            raise UnicodeError
         with self._as_text(sys.stdin.buffer if path == STDIN else path.open("rb"), size) as text:
             if suffix in (".csv", ".tsv"):
                 yield from read_table(text, path.stem, self.options.date_order)
-            elif suffix == ".json" and size and not _holds_json_lines(path, self.options):
+            elif first == "[" or (first and suffix == ".json" and not is_one_object(first)):
                 yield from shapes.read(json_text.document(text))
             else:
                 yield from shapes.read(json_text.lines(text))
@@ -100,7 +104,7 @@ class Source:
 
 def is_documents(path: Path, options: Options) -> bool:
     is_text = path.suffix.lower() in documents.SUFFIXES and path.is_file()
-    return path.is_dir() or (is_text and not _holds_json_lines(path, options))
+    return path.is_dir() or (is_text and not is_one_object(_first_line(path, options)))
 
 
 def as_events(found: Found, origin: str, options: Options) -> Iterator[Ready | Skipped | Bad]:
@@ -125,8 +129,9 @@ def as_events(found: Found, origin: str, options: Options) -> Iterator[Ready | S
 def _parse(fields: dict[str, Any], options: Options) -> wire.Event:
     own = fields.get("space")
     space = next(name for name in (options.space, own, "default") if name is not None)
-    at = None if fields.get("at") in (None, "") else read_time(fields["at"], options.date_order)
-    event = wire.parse_event(fields | {"space": space, "at": at})
+    if (at := fields.get("at")) is not None:
+        fields = fields | {"at": None if at == "" else read_time(at, options.date_order)}
+    event = wire.parse_event(fields | {"space": space})
     if isinstance(event, wire.Feedback | wire.Forget) and event.note and isinstance(own, str):
         event.note = note_id_in(space, event.note, own.encode(errors="replace").decode())
     return event
@@ -142,8 +147,8 @@ def _content(event: wire.Turn | wire.Feedback, origin: str) -> tuple[object, ...
     return said, event.session, who, event.key, event.tags, meta, event.text
 
 
-def _holds_json_lines(path: Path, options: Options) -> bool:
+def _first_line(path: Path, options: Options) -> str:
     with path.open(encoding=options.encoding, errors="surrogateescape") as stream:
         while (line := stream.readline(_FIRST_LINE)).isspace():
             pass
-    return json_text.is_one_object(line)
+    return line.strip()

@@ -88,10 +88,11 @@ class _Scanner:
             try:
                 value, self._at = _decoder.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                is_cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 16
-                if not (is_cut and self._read_more()):
+                left = 0 if error.msg.startswith("Unterminated") else len(self._text) - error.pos
+                # The window may end inside a word such as `false`, or an escape.
+                if not (left < 16 and self._read_more()):
                     line = self._lines_passed + error.lineno
-                    problem = "the file ends too soon" if is_cut else error.msg
+                    problem = error.msg if left else "the file ends too soon"
                     raise ValueError(f"not JSON: {problem}, on line {line}") from None
             else:
                 return value

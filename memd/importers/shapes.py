@@ -61,8 +61,11 @@ class Shapes:
             # Named by how it opens, so that it is the same conversation when it has grown.
             asked = (m for m in messages if isinstance(m, dict) and _role(m) == "user")
             session = "chat-" + self.namer.name(chats.text_of(next(asked, {}).get("content")))
-        shared = {"session": session, "at": _first(record, *_TIMES), "space": record.get("space")}
-        for number, message in enumerate(messages, 1):
+        # A message with no time keeps its place: it gets the time of the one before, or after.
+        times = [_first(m, *_TIMES) if isinstance(m, dict) else None for m in messages]
+        at = _first(record, *_TIMES) or next(filter(None, times), None)
+        for number, (message, own) in enumerate(zip(messages, times, strict=True), 1):
+            shared = {"session": session, "at": (at := own or at), "space": record.get("space")}
             yield from _message(f"{where}, message {number}", message, shared)
 
 
