@@ -34,7 +34,7 @@ def client(url, **more):
 def shown(text, speaker="Ana"):
     unset = dict.fromkeys(("agent", "key", "ttl", "expires"))
     turn = TurnRecord(
-        **unset, address=1 << 40, serial=1, id="turn-id", at=0, utc_offset=0, session="s",
+        **unset, address=0, serial=1, id=f"turn-id-{len(text)}", at=0, utc_offset=0, session="s",
         speaker=speaker, role="user", tags=[], meta=b"", pin=False, notes=True, digests=[7], size=1,
     )  # fmt: skip
     return Shown(turn, turn.address, text)
@@ -136,7 +136,7 @@ ENTRY = st.builds(NoteReply, NUMBER, TEXTS, TEXTS, TEXTS, TEXT, st.lists(LINK, m
 
 @given(st.lists(ENTRY, max_size=4))
 def test_any_reply_makes_a_valid_event_that_touches_only_what_was_shown(entries):
-    reading = Reading([shown("a"), shown("b")], [shown("c")])
+    reading = Reading([shown("a"), shown("bb")], [shown("ccc")])
     event = reading.annotation("ana", NotesReply(entries))
     assert [remark.source for remark in event.remarks] == [0, 1]
     raw = [part.encode() if isinstance(part, str) else part for part in wire.to_entry(event)]
@@ -144,7 +144,11 @@ def test_any_reply_makes_a_valid_event_that_touches_only_what_was_shown(entries)
     assert b"\\u001b" not in msgspec.json.encode(event)
 
 
-def test_an_event_that_names_a_missing_source_is_refused():
+@pytest.mark.parametrize(
+    ("remarks", "reason"),
+    [([{"source": 1}], "not in its `sources`"), ([{"source": 0}] * 2, "two remarks")],
+)
+def test_an_event_that_contradicts_itself_is_refused(remarks, reason):
     event = Reading([shown("a")], []).annotation("ana", NotesReply([]))
-    with pytest.raises(Invalid, match="not in its `sources`"):
-        wire.parse_event(msgspec.to_builtins(event) | {"remarks": [{"source": 1}]})
+    with pytest.raises(Invalid, match=reason):
+        wire.parse_event(msgspec.to_builtins(event) | {"remarks": remarks})

@@ -57,10 +57,12 @@ class Enricher:
     loops: Loops
 
     async def step(self, name: str, was_abandoned: bool) -> Outcome:
-        if self.llm.pause:
-            return Outcome(self.llm.pause)
         space = await self.store.open(name)
         state = space.state
+        if not state.turns:
+            return Outcome(None)
+        if self.llm.pause:
+            return Outcome(self.llm.pause)
         if space.inbox_length or space.queue_length or state.reindexing:
             # Ingest goes first. This also covers a worker that died between commit and wake.
             await wake(self.store.redis, self.store.keys, "work", name)

@@ -10,16 +10,16 @@ from msgspec.structs import replace
 
 from memd import wire
 from memd.inference.models import Models
-from memd.ingest.derive import add_note, add_occurrence
+from memd.ingest.derive import add_note, add_occurrence, embed
 from memd.ingest.erase import remove_occurrences
 from memd.ingest.pieces import Piece, describe
 from memd.ingest.settle import settle
-from memd.notes import SUMMARY_PIECE, digest, fact_address, note_number, term_digest, turn_of
+from memd.notes import SUMMARY_PIECE, digest, fact_address, turn_of
 from memd.store import annotations, postings, relations, topics, work
 from memd.store.annotations import Annotation, hex_digest
 from memd.store.draft import Draft
 from memd.store.reads import number_field
-from memd.store.records import Edge, TurnRecord
+from memd.store.records import Edge
 from memd.store.rows import Row, quantize
 from memd.text.words import keywords, terms
 from memd.wire.annotation import Relation
@@ -157,52 +157,36 @@ async def _source_rows(draft: Draft, record: Annotation) -> dict[int, Row]:
 
 
 def _statements(draft: Draft, record: Annotation, rows: dict[int, Row]) -> list[_Statement]:
-    def piece(turn: TurnRecord, address: int, text: str, origin: str) -> Piece:
-        # No turn can make this number, so a generated note is never a repeat of a real one.
-        said = note_number(draft.name, turn.speaker, None, text) ^ term_digest(draft.name)
-        number = digest(origin, str(said)) ^ term_digest(draft.name)
-        return Piece(turn, address, text, number, is_echo=False)
+    def piece(address: int, text: str) -> Piece:
+        turn = draft.turns[turn_of(address)]
+        # No turn's words make this number, so a generated note is never a repeat of another.
+        number = digest("generated", turn.id, str(address - turn.address), text)
+        return Piece(turn, address, text, number ^ digest(draft.name), is_echo=False)
 
-    statements = []
-    for remark in record.event.remarks:
-        if row := rows.get(remark.source):
-            turn = draft.turns[turn_of(row.address)]
-            origin = record.event.sources[remark.source].piece_digest
-            statements += [
-                _Statement(
-                    piece(turn, fact_address(row.address, index), fact, origin),
-                    remark.keywords,
-                    remark.tags,
-                )
-                for index, fact in enumerate(remark.facts)
-                if fact and note_number(draft.name, turn.speaker, None, fact) != row.note
-            ]
-    for summary in record.event.summaries:
-        turn = draft.turns[turn_of(record.addresses[summary.sources[-1]])]
-        if summary.text:
-            whole = piece(turn, turn.address + SUMMARY_PIECE, summary.text, turn.id)
-            statements.append(_Statement(whole, [], ["summary"]))
-    return statements
+    facts = [
+        _Statement(piece(fact_address(row.address, index), fact), remark.keywords, remark.tags)
+        for remark in record.event.remarks
+        if (row := rows.get(remark.source))
+        for index, fact in enumerate(remark.facts)
+        if fact and terms(fact) != terms(draft.occurrences[row.address].text)
+    ]
+    return facts + [
+        _Statement(piece(turn_of(row.address) + SUMMARY_PIECE, summary.text), [], ["summary"])
+        for summary in record.event.summaries
+        if summary.text and (row := rows.get(summary.sources[-1]))
+    ]
 
 
 async def _add_notes(draft: Draft, statements: list[_Statement], models: Models) -> None:
     addresses = [statement.piece.address for statement in statements]
-    await draft.fetch(
-        draft.rows.load(addresses), draft.notes.load(s.piece.note for s in statements)
-    )
+    await draft.fetch(draft.rows.load(addresses))
     state = draft.state
     stale = [r.address for r in draft.rows.found(addresses) if r.generation != state.generation]
     await remove_occurrences(draft, stale)
-    missing = {
-        each.piece.note: each
-        for each in statements
-        if not (draft.notes.get(each.piece.note) or draft.rows.get(each.piece.address))
-    }
+    missing = {s.piece.note: s for s in statements if draft.rows.get(s.piece.address) is None}
     if not missing:
         return
-    embedded = await models.embedder.embed([each.piece.text for each in missing.values()])
-    state.embedder, state.dimensions = models.embedder.name, models.embedder.dimensions
-    state.index = draft.index.name
+    embedded = await embed(draft, [each.piece for each in missing.values()], models)
     for (piece, words, tags), quantized, scale, readable in zip(
         missing.values(), *quantize(embedded.vectors), embedded.readable.tolist(), strict=True
     ):

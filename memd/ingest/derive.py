@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from memd.errors import Unavailable
+from memd.inference.embedder import Embedded
 from memd.inference.models import Models
 from memd.ingest.leads import find_leads
 from memd.ingest.link import link
@@ -28,16 +29,7 @@ async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
     repeated = draft.notes.found(piece.note for piece in pieces)
     await draft.fetch(draft.rows.load(note.latest for note in repeated))
 
-    embedded = await models.embedder.embed([piece.text for piece in pieces])
-    state = draft.state
-    if state.dimensions not in (0, models.embedder.dimensions):
-        # The index would refuse the vectors half way through the commit.
-        raise Unavailable(
-            f"{state.embedder} has changed its dimensions; run memd reindex --space {draft.name!r}"
-        )
-    state.embedder, state.dimensions = models.embedder.name, models.embedder.dimensions
-    state.index = draft.index.name
-
+    embedded, state = await embed(draft, pieces, models), draft.state
     new: list[Row] = []
     for piece, quantized, scale, readable, subjects in zip(
         pieces,
@@ -59,6 +51,20 @@ async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
     await find_leads(draft, pieces)
     neighbours = await link(draft, new)
     await settle(draft, [piece.note for piece in pieces], neighbours=neighbours)
+
+
+async def embed(draft: Draft, pieces: Sequence[Piece], models: Models) -> Embedded:
+    """Also records in the space what its vectors are made with."""
+    embedded = await models.embedder.embed([piece.text for piece in pieces])
+    state = draft.state
+    if state.dimensions not in (0, models.embedder.dimensions):
+        # The index would refuse the vectors half way through the commit.
+        raise Unavailable(
+            f"{state.embedder} has changed its dimensions; run memd reindex --space {draft.name!r}"
+        )
+    state.embedder, state.dimensions = models.embedder.name, models.embedder.dimensions
+    state.index = draft.index.name
+    return embedded
 
 
 def add_occurrence(draft: Draft, row: Row, occurrence: Occurrence) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from memd.ingest.evolve import evolve
 from memd.ingest.versions import rivals, statement, version_kind
-from memd.notes import turn_of
+from memd.notes import FIRST_FACT, TURN_STEP, turn_of
 from memd.store.draft import Draft
 from memd.store.records import Edge, EdgeKind, NoteRecord
 from memd.store.rows import Neighbour, Row
@@ -96,7 +96,10 @@ async def _nearest(draft: Draft, rows: Sequence[Row]) -> dict[int, list[tuple[in
     if not rows:
         return {}
     vectors = np.stack([row.vector for row in rows])
-    stored = await draft.nearest("notes", vectors, _NEIGHBOURS)
+    # What an LLM wrote lies close to its sources, and must not take their places.
+    stored = await draft.nearest(
+        "notes", vectors, _NEIGHBOURS * (3 if draft.state.annotations else 1)
+    )
     batch = np.array([row.address for row in rows], np.uint64)
     nearest = {}
     for index, (row, found, among) in enumerate(
@@ -104,6 +107,7 @@ async def _nearest(draft: Draft, rows: Sequence[Row]) -> dict[int, list[tuple[in
     ):
         addresses = np.concatenate([found.ids, batch[:index]])
         cosines = np.concatenate([found.cosines, among[:index]])
+        cosines[addresses % TURN_STEP >= FIRST_FACT] = 0
         best = np.argsort(-cosines)[:_NEIGHBOURS]
         pairs = zip(addresses[best].tolist(), cosines[best].tolist(), strict=True)
         nearest[row.note] = [(address, cosine) for address, cosine in pairs if cosine >= _NEAR]

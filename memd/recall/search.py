@@ -11,8 +11,9 @@ from memd.inference.embedder import Embedded, Embedder
 from memd.notes import moment
 from memd.recall.briefing import brief
 from memd.recall.browse import window_turns
+from memd.recall.changed import order_versions
 from memd.recall.gather import gather
-from memd.recall.generated import behind_sources
+from memd.recall.generated import add_followers, lift_sources
 from memd.recall.load import Loaded, hits_of, load
 from memd.recall.narrow import narrow
 from memd.recall.pack import Line, pack
@@ -97,13 +98,12 @@ async def _search(
             window
         )
         candidates = await gather(scope, query, embedded, request.strategy, wanted)
-        ranked, explanation = (
-            rank(query, embedded, candidates, request.explain),
-            candidates.explanation,
-        )
+        ranked = rank(query, embedded, candidates, request.explain)
+        ranked, followers = await lift_sources(scope, ranked)
+        ranked = add_followers(await order_versions(scope, query, ranked), followers)
+        explanation = candidates.explanation
     else:
         ranked = await brief(scope, pinned)
-    ranked = await behind_sources(scope, ranked)
     results = await _results(scope, ranked, request, len(window))
     return Found(results, pinned_lines(space, pinned), explanation)
 

@@ -2,6 +2,7 @@
 
 from memd import wire
 from memd.errors import NotFound
+from memd.notes import is_generated
 from memd.store import topics
 from memd.store.space import Space
 from memd.store.topics import ROOT, TRACE, Profile, Topic
@@ -59,7 +60,8 @@ def _show(space: Space, topic: Topic, depth: int) -> wire.Topic:
 
 
 def _summary(space: Space, profile: Profile) -> str:
-    quoted = space.occurrences.found(note.latest for note in space.notes.found(profile.summary))
+    addresses = [note.latest for note in space.notes.found(profile.summary)]
+    quoted = space.occurrences.found(a for a in addresses if not is_generated(a))
     return " … ".join(_quote(occurrence.text, profile) for occurrence in quoted)
 
 

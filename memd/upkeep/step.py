@@ -50,7 +50,7 @@ class Stepper:
                 draft, is_deferred = await Draft.open(self.store, space), True
         except Stale:
             return Outcome(0, has_changes=True)
-        if self.settings.llm_url and draft.state.enriching and not _has_backlog(draft):
+        if self.settings.llm_url and not _has_backlog(draft):
             await wake(self.store.redis, self.store.keys, "enrich", space)
         return Outcome(
             due_in=_due_in(draft, is_held_up, is_deferred),

@@ -33,6 +33,8 @@ async def describe_traces(
         # Spread over the more typical half, which leaves out strays but not variety.
         own = own[np.argsort(-(vectors[own] @ total), kind="stable")]
         own = own[~rows["echo"][own]]
+        if not (is_generated := rows["generated"][own]).all():
+            own = own[~is_generated]
         sampled.append(own[:: max(len(own) // (2 * _SAMPLES), 1)][:_SAMPLES].tolist())
     await draft.fetch(
         draft.occurrences.load(addresses[index] for some in sampled for index in some),

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 MAX_FACTS = 3
+MAX_REMARKED_PIECE = 8000
 MAX_WORDS = 5
 WORD_LENGTH = 40
 SENTENCE_LENGTH = 240
@@ -28,7 +29,7 @@ class Source(Part):
 
     turn: Annotated[str, Meta(min_length=1, max_length=512)]
     turn_digest: Digest
-    piece: Annotated[int, Meta(ge=0, le=8000)]
+    piece: Annotated[int, Meta(ge=0, lt=2**15)]
     piece_digest: Digest
 
 

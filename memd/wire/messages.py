@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from memd.errors import Invalid
-from memd.wire.annotation import Label, Relation, Remark, Source, Summary
+from memd.wire.annotation import MAX_REMARKED_PIECE, Label, Relation, Remark, Source, Summary
 
 MAX_TEXT_BYTES = 1024 * 1024
 MAX_QUERY_BYTES = 32 * 1024
@@ -97,6 +97,14 @@ class Annotation(Message, kw_only=True, tag="annotation"):
         ]
         if max(indexes, default=0) >= len(self.sources):
             raise Invalid("an annotation names a source that is not in its `sources`")
+        read = {(s.turn, s.piece) for s in (self.sources[r.source] for r in self.remarks)}
+        ends = {self.sources[summary.sources[-1]].turn for summary in self.summaries}
+        if len(read) < len(self.remarks) or len(ends) < len(self.summaries):
+            raise Invalid(
+                "an annotation has two remarks on one piece, or two summaries to one turn"
+            )
+        if any(piece > MAX_REMARKED_PIECE for _, piece in read):
+            raise Invalid(f"a remark must be on one of a turn's first {MAX_REMARKED_PIECE} pieces")
 
 
 class Filter(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
