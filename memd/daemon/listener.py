@@ -30,24 +30,13 @@ class Listener:
         self._door = create_app(memory, stopping=self._stopping)
 
     async def run(self, drain_seconds: float) -> None:
-        """Serve until `stopping`, then let the requests in progress finish."""
         routes = [
             Route("/healthz", self._healthz),
             Route("/readyz", self._readyz),
             Route("/metrics", self._metrics),
             Mount("/", self._enter),
         ]
-        config = uvicorn.Config(
-            Starlette(routes=routes),
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,  # A URL may hold a query.
-            server_header=False,
-            date_header=False,
-            timeout_graceful_shutdown=round(drain_seconds),
-        )
-        await _Server(config, self._stopping).serve([self._socket])
+        await serve_http(Starlette(routes=routes), self._socket, self._stopping, drain_seconds)
 
     async def _healthz(self, _: Request) -> Response:
         return _verdict(self._health.why_not_alive())
@@ -60,6 +49,25 @@ class Listener:
 
     async def _enter(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._door(scope, receive, send)
+
+
+async def serve_http(
+    app: ASGIApp, listener: socket.socket, stopping: anyio.Event, drain_seconds: float
+) -> None:
+    """Serve until `stopping`, then let the requests in progress finish."""
+    # Connections inherit this. Without it, a body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,  # A URL may hold a query.
+        server_header=False,
+        date_header=False,
+        timeout_graceful_shutdown=round(drain_seconds),
+    )
+    await _Server(config, stopping).serve([listener])
 
 
 class _Server(uvicorn.Server):
@@ -86,9 +94,6 @@ def _bind(address: str) -> socket.socket:
         raise Invalid(f"bad MEMD_HTTP: expected host:port, such as 127.0.0.1:8080, got {address!r}")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host.strip("[]"), int(port)), family=family)
+        return socket.create_server((host.strip("[]"), int(port)), family=family)
     except OSError as error:
         raise Invalid(f"bad MEMD_HTTP: cannot listen on {address}: {error.strerror}") from None
-    # Connections inherit this. Without it, a body waits 40 ms behind its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
