@@ -20,9 +20,10 @@ _UNSPACED = _HAN + _KANA + _HANGUL + _SOUTHEAST_ASIAN
 
 # After `_clean`, whatever is not ASCII is a letter, a digit or a mark.
 _LETTER = rf"[^\x00-/:-@\[-`{{-\x7f{_UNSPACED}]"
+# An atomic group, because Debian 12's Python 3.11.2 gets `(...)*+` wrong.
 _TOKEN = re.compile(
     rf"(?P<cjk>[{_HAN}{_KANA}{_HANGUL}]+)|(?P<thai>[{_SOUTHEAST_ASIAN}]+)"
-    rf"|{_LETTER}++(?:(?:[-.'@+\\]|[_/:]++|(?<=\d),(?=\d{{3}}\b)){_LETTER}++)*+"
+    rf"|{_LETTER}++(?>(?:(?:[-.'@+\\]|[_/:]++|(?<=\d),(?=\d{{3}}\b)){_LETTER}++)*)"
     r"(?:(?<=[A-Za-z])(?:\+\+|#)(?!\w))?"
 )
 _NOT_PLAIN = re.compile(r"[^\w\x00-\x7f]")
