@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import ceil
 
 from memd.ingest import turns
 from memd.ingest.settle import settle
@@ -28,10 +29,10 @@ async def strip(draft: Draft, victims: Sequence[TurnRecord]) -> list[TurnRecord]
     bare = []
     room = STEP_OCCURRENCES
     for turn in victims:
-        count = min(turn.pieces, room)
+        count = min(turn.pieces, ceil(room / turn.weight))
         turn.pieces -= count
         addresses += range(turn.address + turn.pieces, turn.address + turn.pieces + count)
-        room -= max(count, 1) + len(turn.tags) // 16 + len(turn.meta) // 128
+        room -= max(count * turn.weight, 1) + len(turn.tags) // 16 + len(turn.meta) // 128
         if not turn.pieces:
             bare.append(turn)
         if room <= 0:
@@ -44,9 +45,9 @@ async def remove_turns(draft: Draft, entry: str, bare: Sequence[TurnRecord]) -> 
     room = STEP_OCCURRENCES
     for heir in await turns.remove(draft, bare):
         # Done at once where it is small, so that it is current by the time `forgotten` is sent.
-        count = min(heir.pieces, room)
+        count = min(heir.pieces, room // heir.weight)
         await shelve(draft, heir, 0, count)
-        room -= count
+        room -= count * heir.weight
         if count < heir.pieces:
             draft.enqueue(work.Shelve(entry, heir.address, count))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
+from math import ceil
 
 from msgspec.structs import replace
 
@@ -37,15 +38,18 @@ async def do_jobs(
         if isinstance(job, work.Derive | work.Shelve) and (turn := _living(draft, job.turn)):
             if room <= 0:
                 break
-            stop = job.piece + room
             if isinstance(job, work.Derive):
-                await find_spans(turn, body := draft.bodies[turn.address])
-                pieces += pieces_of(draft.name, turn, body, job.piece, stop)
+                await find_spans(turn, draft.bodies[turn.address])
+            # Shelving both removes and adds each posting.
+            weight = turn.weight * (2 if isinstance(job, work.Shelve) else 1)
+            stop = job.piece + ceil(room / weight)
+            if isinstance(job, work.Derive):
+                pieces += pieces_of(draft.name, turn, draft.bodies[turn.address], job.piece, stop)
                 if job.piece == 0:
                     turn.generation = draft.state.generation
             else:
                 spans.append((turn, job.piece, min(stop, turn.pieces)))
-            room -= turn.pieces - job.piece
+            room -= (turn.pieces - job.piece) * weight
             if stop < turn.pieces:
                 unfinished = replace(job, piece=stop)
                 break

@@ -22,6 +22,7 @@ from memd.text.words import terms
 # A step loads about this much text, and splits a turn longer than that off the event loop.
 STEP_CHARACTERS = 32_000
 
+_SHORT_PIECE_BYTES = 250
 _FIRST_DAY = date(1970, 1, 1).toordinal()
 
 
@@ -41,6 +42,8 @@ async def find_spans(turn: TurnRecord, body: Body) -> list[tuple[int, int]]:
         body.spans = (
             await anyio.to_thread.run_sync(split, body.text) if is_long else split(body.text)
         )
+        longest = max((len(body.text[low:high].encode()) for low, high in body.spans), default=0)
+        turn.weight = 1 + longest // _SHORT_PIECE_BYTES
     turn.pieces = len(body.spans)
     return body.spans
 

@@ -106,6 +106,8 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
     """The annotation with a summary that ends at it."""
     generated: list[int] = []
     """The pieces that those two have added."""
+    weight: int = 1
+    """How many short pieces one of its own counts for in a step: more words, more postings."""
 
     @property
     def addresses(self) -> list[int]:

@@ -19,12 +19,12 @@ async def reindex(draft: Draft) -> None:
     room, queued = STEP_PIECES, []
     for turn in draft.turns.found(place.address for place in places):
         if turn.notes and not turn.failed and turn.generation != state.generation:
-            if turn.pieces > room and room < STEP_PIECES:
+            if turn.pieces * turn.weight > room and room < STEP_PIECES:
                 break
             draft.enqueue(work.Derive(work.UPKEEP, turn.address))
             annotations.await_reading(draft, turn)
             queued.append(turn.address)
-            room -= max(turn.pieces, 1)
+            room -= max(turn.pieces * turn.weight, 1)
         state.reindexed_to = turn.order
         state.reindexed += 1
     # Links go with a note, so each annotation is applied again after any of its sources.
