@@ -1,5 +1,6 @@
 import pytest
 
+from memd import wire
 from memd.ingest.supersede import Statement, Verdict, judge
 
 
@@ -97,3 +98,99 @@ def test_facts_that_can_both_be_true_are_left_alone(older, newer):
 def test_each_speaker_has_their_own_i_but_shares_the_world():
     assert verdict("I live in Porto", "I moved to Lisbon", ("Ana", "Ben")) is None
     assert verdict("The door is open", "The door is closed", ("Ana", "Ben")) is Verdict.SUPERSEDES
+
+
+NORVIK = {"text": "I work at Norvik", "at": "2025-03-10", "session": "spring"}
+HALDEN = {"text": "I left Norvik and joined Halden Labs", "at": "2025-06-10", "session": "summer"}
+
+
+async def say(memory, space, *turns):
+    for turn in turns:
+        await memory.publish(**{"speaker": "Ana", **turn}, space=space, wait=True)
+
+
+async def texts(memory, space, query, **options):
+    return [note.text for note in (await memory.recall(query, space=space, **options)).notes]
+
+
+@pytest.mark.parametrize("turns", [(NORVIK, HALDEN), (HALDEN, NORVIK)], ids=["in order", "late"])
+async def test_the_present_gets_the_newer_fact_and_the_past_the_older(memory, space, turns):
+    await say(memory, space, *turns, {"text": "I like tea", "at": "2025-07-01"})
+    for query in "Where do I work?", "Where does Ana work?":
+        reply = await memory.recall(query, space=space)
+        newer, older, *_ = reply.notes
+        assert (newer.text, older.text) == (HALDEN["text"], NORVIK["text"])
+        assert (newer.superseded_by, older.superseded_by) == (None, newer.id)
+        assert ("updates", older.id) in [(link.kind, link.note) for link in newer.links]
+        assert newer.score >= older.score
+
+    [then] = (await memory.recall("Where do I work?", space=space, as_of="2025-04-15")).notes
+    assert (then.text, then.superseded_by) == (NORVIK["text"], None)
+    for query in (
+        "Where did I work before Halden Labs?",
+        "Where did Ana use to work?",
+        "Where did Ana work in April 2025?",
+    ):
+        assert (await texts(memory, space, query))[0] == NORVIK["text"]
+
+
+async def test_a_state_that_comes_back_is_current_again(memory, space):
+    states = {"2025-01-01": "open", "2025-01-02": "closed", "2025-01-03": "open"}
+    await say(memory, space, *({"text": f"The door is {s}", "at": at} for at, s in states.items()))
+    for query in "What state is the door in?", "Is the door closed?":
+        current, former = (await memory.recall(query, space=space)).notes
+        assert (current.text, current.superseded_by) == ("The door is open", None)
+        assert former.superseded_by == current.id
+    then = await texts(memory, space, "Is the door open?", as_of="2025-01-02T12:00:00")
+    assert then[0] == "The door is closed"
+
+
+async def test_likes_neither_merge_nor_supersede(memory, space):
+    likes = ["Ana likes tea", "Ana likes hiking", "Ben likes coffee"]
+    await say(memory, space, *({"text": text} for text in likes))
+    notes = (await memory.list(space=space)).items
+    assert sorted(note.text for note in notes) == sorted(likes)
+    assert not any(note.superseded_by for note in notes)
+    assert not any("update" in link.kind for note in notes for link in note.links)
+
+
+async def test_a_change_is_found_among_many_closer_neighbours(memory, space):
+    await say(memory, space, {"text": "I live in Porto", "at": "2025-01-01"})
+    await memory.send(
+        [
+            wire.Turn(space=space, speaker="Ben", text=f"My {person} moved to Lisbon in {month}")
+            for person in ("aunt", "boss", "dentist", "coach", "tutor", "niece", "barber")
+            for month in ("May", "June")
+        ]
+    )
+    await say(memory, space, {"text": "I moved to Lisbon in May", "at": "2025-06-01"})
+    newer, older = (await memory.recall("Where does Ana live?", space=space, k=2)).notes
+    assert (older.text, older.superseded_by) == ("I live in Porto", newer.id)
+
+
+async def test_a_replacement_stays_out_of_a_filter_that_excludes_it(memory, space):
+    await say(memory, space, NORVIK, HALDEN)
+    found = await texts(memory, space, "Where do I work?", filter={"session": "spring"})
+    assert found == [NORVIK["text"]]
+
+
+async def test_forgetting_the_newer_fact_makes_the_older_current(memory, space):
+    await say(memory, space, NORVIK, HALDEN)
+    await memory.forget(space=space, session="summer")
+    [note] = (await memory.recall("Where do I work?", space=space)).notes
+    assert (note.superseded_by, note.links) == (None, [])
+
+
+async def test_a_restated_figure_comes_first_without_retiring_the_earlier(memory, space):
+    older = "I usually swim twenty lengths at the pool"
+    newer = "Lately I swim thirty lengths at the pool"
+    await say(
+        memory,
+        space,
+        {"text": older, "at": "2025-01-01", "session": "a"},
+        {"text": newer, "at": "2025-05-01", "session": "b"},
+    )
+    notes = (
+        await memory.recall("How many lengths do I usually swim at the pool?", space=space)
+    ).notes
+    assert [(note.text, note.superseded_by) for note in notes] == [(newer, None), (older, None)]

@@ -14,15 +14,14 @@ from numpy.typing import NDArray
 from memd import wire
 from memd.store import topics
 from memd.store.space import Space
-from memd.store.topics import CATEGORY, DOMAIN, ROOT, TRACE, Topic
+from memd.store.topics import CATEGORY, DOMAIN, ROOT, TRACE
 from memd.store.vectors import Floats, Nearest
 
-_NARROWEST_BEAM = 3
-_WIDEST_BEAM = {DOMAIN: 8, CATEGORY: 16, TRACE: 24}
-_CLOSE = 0.15
+_BEAM = {DOMAIN: (3, 14), CATEGORY: (4, 32), TRACE: (6, 64)}
+_CLOSE = 0.25
 _VOTES = 0.25
 """What a branch gains, as a cosine, when all the keyword hits are in it."""
-_MOST_NOTES = 1500
+_MOST_NOTES = 4000
 
 
 class Route(NamedTuple):
@@ -51,10 +50,11 @@ async def route(space: Space, vector: Floats, k: int, voters: list[int]) -> Rout
         scores = topics.directions(profiles, len(vector)) @ vector
         # A topic whose profile is being renewed might hold anything.
         scores[[profile is None for profile in profiles]] = scores.max(initial=0)
-        scores += _VOTES * np.sqrt(
-            [votes[child.number] / max(len(voters), 1) for child in children]
-        )
-        beam = _beam(children, scores, _WIDEST_BEAM[level])
+        shares = np.array([votes[child.number] for child in children]) / max(len(voters), 1)
+        close = int((scores >= scores.max(initial=-1) - _CLOSE).sum())
+        narrowest, widest = _BEAM[level]
+        best = np.argsort(-scores - _VOTES * np.sqrt(shares))[: min(max(close, narrowest), widest)]
+        beam = [children[index] for index in best]
         if level == TRACE:
             before = np.cumsum([0, *(trace.notes for trace in beam)])[:-1]
             beam = beam[: np.searchsorted(before, max(_MOST_NOTES, k))]
@@ -66,9 +66,3 @@ async def route(space: Space, vector: Floats, k: int, voters: list[int]) -> Rout
     cosines = rows.vectors @ vector
     best = np.argsort(-cosines)[:k]
     return Route(Nearest(rows["address"][best], cosines[best]), path, scored, rows["address"])
-
-
-def _beam(candidates: list[Topic], scores: Floats, widest: int) -> list[Topic]:
-    close = int((scores >= scores.max(initial=-1) - _CLOSE).sum())
-    width = min(max(close, _NARROWEST_BEAM), widest)
-    return [candidates[index] for index in np.argsort(-scores)[:width]]

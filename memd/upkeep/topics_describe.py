@@ -16,7 +16,7 @@ from memd.text.words import terms
 _WORDS_KEPT = 8
 _CANDIDATES = 12
 _SUBJECTS_SHOWN = {DOMAIN: 3, CATEGORY: 1, TRACE: 0}
-_SUBJECT_SHARE = 0.15
+_SUBJECTS_KEPT = 6
 _WORDS_SHOWN = 3
 _QUOTES = 2
 # Nouns make better labels than "appreciate" or "gorgeous", and in English they follow these.
@@ -50,7 +50,8 @@ def count_words(samples: Sequence[Sample], speakers: Collection[str]) -> dict[st
 def of_notes(total: Vectors, notes: int, samples: Sequence[Sample], words: list[Word]) -> Profile:
     """A trace's profile, from the sum of its vectors and the words counted in its samples."""
     scale = notes / max(len(samples), 1)
-    best = _best(replace(word, count=word.count * scale) for word in words)
+    # One sighting in the samples says little about the notes that were not sampled.
+    best = _best(replace(w, count=max(w.count, (w.count - 0.7) * scale)) for w in words)
     scores = {word.text: _score(word) for word in best}
     quoted = sorted(
         samples,
@@ -84,8 +85,10 @@ def _profile(
     words: list[Word],
     quoted: list[int],
 ) -> Profile:
-    subjects = dict(Counter(subjects).most_common(4))
-    main = [subject for subject, count in subjects.items() if count >= _SUBJECT_SHARE * notes]
+    subjects = dict(Counter(subjects).most_common(_SUBJECTS_KEPT))
+    # A subject is named if it rivals the first, and those named must cover a fair part together.
+    main = [name for name, count in subjects.items() if 3 * count >= max(subjects.values())][:3]
+    main = main if 4 * sum(subjects[name] for name in main) >= notes else []
     shown = main[: _SUBJECTS_SHOWN[level] if words else 1]
     if not main and level != TRACE and total.any():
         shown = ["general"]

@@ -1,0 +1,92 @@
+"""Routed against flat recall, with every conversation pooled in one space.
+
+    python -m benchmarks.routing [FILE ...] [--data-dir DIR]
+
+A file is LoCoMo or LongMemEval as published. The default is our own set of agents at work.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import anyio
+import numpy as np
+from msgspec.structs import replace
+
+from benchmarks.datasets import AGENTS_AT_WORK, Conversation, Question, load
+from benchmarks.quality import _daemon, arguments, publish, recall_at
+from memd import wire
+from memd.client.memory import Memory
+from memd.config import Settings
+
+SPACE = "pooled"
+
+
+def apart(conversation: Conversation) -> Conversation:
+    """The same, with ids and sessions that no other conversation has."""
+    own = f"{conversation.name}/"
+    return Conversation(
+        conversation.name,
+        [replace(t, id=own + t.id, session=own + t.session) for t in conversation.turns],
+        [
+            replace(question, evidence=tuple(own + id for id in question.evidence))
+            for question in conversation.questions
+            if question.evidence
+        ],
+    )
+
+
+async def report_tree(memory: Memory) -> int:
+    """Returns how many notes there are."""
+    while (tree := await memory.tree(space=SPACE, depth=3, wait_ms=60_000)).pending:
+        pass
+    categories = [category for domain in tree.topics for category in domain.topics]
+    sizes = [trace.notes for category in categories for trace in category.topics]
+    print(
+        f"{sum(sizes)} notes in {len(tree.topics)} domains, {len(categories)} categories and "
+        f"{len(sizes)} traces; the largest trace has {max(sizes)}"
+    )
+    return sum(sizes)
+
+
+async def measure(memory: Memory, question: Question, strategy: wire.Strategy) -> list[float]:
+    """R@10, milliseconds for a request with default settings, and vectors scored."""
+    started = time.perf_counter()
+    await memory.recall(question.text, space=SPACE, at=question.at, strategy=strategy)
+    elapsed = 1000 * (time.perf_counter() - started)
+    reply = await memory.recall(
+        question.text, space=SPACE, at=question.at, strategy=strategy, k=30, budget=0, explain=True
+    )
+    turns = list(dict.fromkeys(turn for note in reply.notes for turn in note.turns))
+    scored = reply.explain.vectors_scored if reply.explain else None
+    return [recall_at(10, turns, question.evidence), elapsed, scored or np.nan]
+
+
+async def compare(memory: Memory, name: str, questions: Iterable[Question], notes: int) -> None:
+    # The strategies take turns, so that both meet the same load.
+    table = np.array(
+        [[await measure(memory, q, "flat"), await measure(memory, q, "routed")] for q in questions]
+    )
+    print(f"\n{name}, {len(table)} questions")
+    for strategy, figures in ("flat", table[:, 0]), ("routed", table[:, 1]):
+        p50, p95 = np.percentile(figures[:, 1], [50, 95])
+        print(f"{strategy:7} R@10 {figures[:, 0].mean():.3f}, p50 {p50:.1f} ms, p95 {p95:.1f} ms")
+    mean, most = np.nanmean(table[:, 1, 2]), np.nanmax(table[:, 1, 2])
+    print(f"routed scored {mean:.0f} vectors ({mean / notes:.1%} of the notes), {most:.0f} at most")
+
+
+async def main(files: Sequence[Path], data_dir: str) -> None:
+    sets = {file.name: [apart(conversation) for conversation in load(file)] for file in files}
+    async with _daemon(Settings(data_dir=data_dir)) as (memory, _):
+        for conversation in (each for found in sets.values() for each in found):
+            await publish(memory, SPACE, conversation)
+        notes = await report_tree(memory)
+        for name, found in sets.items():
+            await compare(memory, name, (q for each in found for q in each.questions), notes)
+
+
+if __name__ == "__main__":
+    given = arguments(__doc__).parse_args()
+    with TemporaryDirectory() as scratch:
+        anyio.run(main, given.files or [AGENTS_AT_WORK], given.data_dir or scratch)

@@ -1,0 +1,131 @@
+"""Puts the version of a fact that a question asks for ahead of its other versions.
+
+Ranking gives recency no real weight, because a general boost hurts. Here a note moves only to the
+place of one that seems to be the same fact at another time, and no note is dropped. Versions are
+known from links, or else guessed among the best candidates.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from memd.notes import DAY, SESSION_SHIFT
+from memd.recall.query import Query, Wants
+from memd.recall.rank import Ranked
+from memd.recall.scope import Scope
+from memd.store.records import NoteRecord
+from memd.store.rows import ROLES, Rows
+from memd.text.traits import Trait
+
+_LEADERS = 8
+"""How many of the best notes have their other versions looked for."""
+_FOLLOWERS = 40
+_GUESSED_LEADERS = 3
+_GUESSES = 2
+_ALIKE = 0.45
+# How far behind a guessed version may rank at a cosine of 0.5; a likelier one may be further.
+# Figures change more often than other facts do.
+_MARGIN = 0.7
+_OWN_MARGIN = 1.2
+_OWN_FIGURE_MARGIN = 3.0
+_FIGURE = (Trait.NUMBER | Trait.DURATION | Trait.TIME).value
+
+_EARLIER = re.compile(
+    r"\b(?:used? to|previous(?:ly)?|former(?:ly)?|original(?:ly)?|initial(?:ly)?|at first|earlier"
+    r"|back then|before(?! (?:bed|work|breakfast|lunch|dinner)))\b"
+)
+# "Did I finish it?" and "Is it more than before?" are about how things stand now.
+_OUTCOME = re.compile(r"(?:^|, )did |\bthan\b")
+
+When = tuple[int, int]
+Preference = Callable[[When], tuple[int, ...]]
+
+
+async def order_versions(scope: Scope, query: Query, ranked: Ranked) -> Ranked:
+    """Scores stay with their places, so they still fall with rank."""
+    preference = _preference(query)
+    if preference is None or not len(ranked.rows):
+        return ranked
+    best = dict.fromkeys(ranked.rows["note"][:_LEADERS].tolist())
+    await scope.space.fetch(scope.space.notes.load(best))
+    leaders = scope.space.notes.found(best)
+    rows = await _with_replacements(scope, ranked.rows, leaders)
+    notes = rows["note"].tolist()
+
+    def merit(index: int) -> tuple[int, ...]:
+        said = rows.columns[rows["note"] == notes[index]]
+        return preference(max(said[["at", "serial"]].tolist()))
+
+    order = list(range(len(rows)))
+    guessed = () if query.days else _guessed(query, ranked)
+    for leader, version in (*guessed, *_linked(leaders, notes)):
+        if merit(version) > merit(leader) and order.index(version) > order.index(leader):
+            order.remove(version)
+            order.insert(order.index(leader), version)
+    return ranked if order == sorted(order) else _rearranged(ranked, rows, order)
+
+
+def _preference(query: Query) -> Preference | None:
+    """What makes one version better than another. None if the question does not say."""
+    asked = query.text.lower()
+    if query.days:
+        end = (max(last for _, last in query.days) + 1) * DAY
+        return lambda when: (1, *when) if when[0] < end else (0, -when[0])
+    if _EARLIER.search(asked) and not re.search(r"\bthan\b", asked):
+        return lambda when: (-when[0], -when[1])
+    return (lambda when: when) if query.about_present or _OUTCOME.search(asked) else None
+
+
+async def _with_replacements(scope: Scope, rows: Rows, leaders: Sequence[NoteRecord]) -> Rows:
+    """Add the leaders' other versions as last said, which may share no word with the question."""
+    space = scope.space
+    numbers = {edge.note for note in leaders for edge in note.edges if edge.kind == "replaces"}
+    if not numbers:
+        return rows
+    await space.fetch(space.notes.load(numbers))
+    latest = {note.latest for note in (*space.notes.found(numbers), *leaders)}
+    added = await space.get(space.read_rows(sorted(latest.difference(rows["address"].tolist()))))
+    return rows.join(added.take(await scope.allows(added)))
+
+
+def _linked(leaders: Sequence[NoteRecord], notes: list[int]) -> Iterator[tuple[int, int]]:
+    """Pairs of places. A mere revision may concern another clause, so it has to rank well."""
+    for leader in leaders:
+        for edge in leader.edges:
+            reach = notes if edge.kind == "replaces" else notes[:_FOLLOWERS]
+            if edge.joins_versions and edge.note in reach:
+                yield notes.index(leader.number), notes.index(edge.note)
+
+
+def _guessed(query: Query, ranked: Ranked) -> Iterator[tuple[int, int]]:
+    """Pairs of places: like things that one speaker said of themselves in different sessions."""
+    rows, totals = ranked.rows.take(slice(_FOLLOWERS)), ranked.totals[:_FOLLOWERS]
+    traits, sessions = rows["traits"], rows["address"] >> np.uint64(SESSION_SHIFT)
+    is_own = (traits & Trait.FIRST_PERSON.value != 0) & (traits & Trait.ONLY_ASKS.value == 0)
+    is_own &= (rows["readable"] >= 0.5) & (rows["key"] == 0) & ~rows["echo"] & ~rows["generated"]
+    margins = np.full(len(rows), _MARGIN)
+    if Wants.ASKERS_WORDS in query.wants:
+        is_own &= rows["role"] == ROLES.index("user")
+        wants_figure = bool(query.wants & (Wants.AMOUNT | Wants.TIME))
+        margins = np.where(wants_figure & (traits & _FIGURE != 0), _OWN_FIGURE_MARGIN, _OWN_MARGIN)
+    for leader in np.flatnonzero(is_own[:_LEADERS])[:_GUESSED_LEADERS].tolist():
+        cosines, behind = rows.vectors @ rows.vectors[leader], totals[leader] - totals
+        fits = (
+            is_own & (cosines >= _ALIKE) & (behind >= 0) & (behind <= margins * (2 * cosines) ** 2)
+        )
+        fits &= sessions != sessions[leader]
+        for column in "speaker", "role":
+            fits &= rows[column] == rows[column][leader]
+        found = np.flatnonzero(fits)
+        for version in found[np.argsort((behind / 10 - cosines)[found])[:_GUESSES]].tolist():
+            yield leader, version
+
+
+def _rearranged(ranked: Ranked, rows: Rows, order: list[int]) -> Ranked:
+    places, added = np.array(order), (0, len(rows) - len(ranked.rows))
+    parts = {name: np.pad(part, added)[places] for name, part in ranked.parts.items()}
+    if parts:
+        gained = np.maximum(places - np.arange(len(places)), 0)
+        parts["version.places_gained"] = gained.astype(np.float32)
+    return Ranked(rows.take(places), np.pad(ranked.scores, added, "edge"), parts)
