@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from memd import wire
 from memd.connection import connect_redis
@@ -171,6 +172,23 @@ async def test_only_the_current_version_of_a_key_is_filed(memory, store, space):
         assert sum(domain.notes for domain in await checked_tree(memory, store, space)) == 29
     await memory.forget(space=space, turn=last.id)
     assert sum(domain.notes for domain in await checked_tree(memory, store, space)) == 29
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_the_tree_stays_whole_through_churn_and_a_reindex(memory, store, space, seed):
+    rng, turns, ids = random.Random(seed), story(space, 224), []
+    for step in range(12):
+        batch = rng.choices(turns, k=rng.randint(1, 50))
+        ids += await memory.send([replace(t, key=rng.choice([None] * 6 + ["a"])) for t in batch])
+        gone = rng.sample(ids, rng.randint(0, min(len(ids), 25)))
+        await memory.send([wire.Forget(space=space, turn=id) for id in gone])
+        if step == 8:
+            await memory.call(wire.Reindex(space=space))
+        while (await store.open(space)).state.reindexing:
+            await memory.tree(space=space)
+        filed = sum(domain.notes for domain in await checked_tree(memory, store, space))
+        current = await memory.list(space=space, k=200)
+        assert filed == len({note.key or note.id for note in current.items})
 
 
 async def test_tree_descends_from_a_topic_and_refuses_an_unknown_one(memory, store, space):
