@@ -158,3 +158,26 @@ async def test_no_turn_is_set_aside_while_the_embedder_fails_for_all(
         await check(memory.transport, "a")
     assert not await memory.transport.redis.call("XLEN", "memd:dead")
     assert complaints() == ["work is deferred"]
+
+
+async def test_an_embedder_that_keeps_hanging_leaves_lanes_free_to_forget(settings, models, memory):
+    calls, is_back = [], anyio.Event()
+
+    async def hang(text):
+        calls.append(text)
+        if len(calls) == 1:
+            raise Unavailable("no answer in time")
+        await is_back.wait()
+
+    async def is_hanging():
+        return len(calls) > 1
+
+    async with running(settings, ailing(models, hang)):
+        await memory.publish("I keep bees", space="a")
+        await eventually(is_hanging)
+        for space in "bcdef":
+            await memory.publish("I play the zither", space=space)
+            with anyio.fail_after(30):
+                assert (await memory.forget(space=space, all=True)).turns == 1
+        is_back.set()
+        assert await texts(memory, "a") == ["I keep bees"]

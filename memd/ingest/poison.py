@@ -37,9 +37,26 @@ class QueueWorker:
     models: Models
     commit: Callable[[Draft], Awaitable[Draft]]
     _one_suspect: anyio.Lock = field(default_factory=anyio.Lock)
+    _outage: str | None = None
+    _is_retrying: bool = False
 
     async def step(self, draft: Draft) -> Draft:
         """Do one batch of jobs, or one suspect, and commit."""
+        # A model that hangs would fill every lane, and then no space could even forget.
+        if is_retry := self._outage is not None:
+            if self._is_retrying:
+                raise Unavailable(self._outage)
+            self._is_retrying = True
+        try:
+            draft, self._outage = await self._step(draft), None
+        except Unavailable as outage:
+            self._outage = str(outage)
+            raise
+        finally:
+            self._is_retrying &= not is_retry
+        return draft
+
+    async def _step(self, draft: Draft) -> Draft:
         if not draft.state.suspects:
             return await self._attempt(draft, _BATCH)
         await self._probe()

@@ -84,7 +84,7 @@ class Loops:
         kind = f"{type(error).__name__} in {name}"
         if is_outage:
             # One restart of Redis shows as several errors: cut off, unreachable, loading.
-            kind = "Redis" if "Redis" in str(error) else "a model"
+            kind = "Redis" if "Redis" in str(error) else "another outage"
         if kind not in self._troubles:
             if is_outage:
                 log.warning("work is deferred", reason=str(error))
