@@ -138,6 +138,9 @@ async def run(directory, turns, faults, seed):
                 done = await _wreak(memory, settings, server, crew, story, turns, faults)
                 crew.fill()
                 wrong = await _judge(memory, story)
+        except Exception:
+            print(log_path.read_text()[-5000:], file=sys.stderr)
+            raise
         finally:
             for pid in list(crew.workers):
                 crew.kill(pid)
