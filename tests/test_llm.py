@@ -1,5 +1,6 @@
 """The LLM stage from end to end, against a scripted model."""
 
+import random
 import re
 from contextlib import asynccontextmanager
 
@@ -484,3 +485,29 @@ async def test_a_reindex_enriches_turns_from_before_there_was_a_model(start):
         await rig.memory.call(wire.Reindex(space="ana"))
         await rig.settle()
         assert sum(note.generated for note in await rig.notes()) == 3
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_forgets_are_complete_while_two_workers_enrich_and_rebuild(start, seed):
+    choose = random.Random(seed)
+    async with start() as rig, start():
+        rig.llm.script = leaky
+        living = {}
+        for n in range(40):
+            word = "".join(choose.choices("bcdfghjklm", k=12))
+            living[f"t{n}"] = word
+            text = f"My {choose.choice(SUBJECTS[:3])} is called {word}"
+            await rig.say(text, id=f"t{n}", session=f"s{n % 3}", at=1e9 + choose.random() * 1e6)
+            await anyio.sleep(choose.choice([0, 0.05, 0.15]))
+            if (luck := choose.random()) < 0.3:
+                turn = choose.choice(sorted(living))
+                await rig.memory.forget(space="ana", turn=turn)
+                assert await where_is(rig.store, living.pop(turn)) == []
+            elif luck < 0.45:
+                await rig.memory.end(f"s{n % 3}", space="ana")
+            elif luck < 0.55:
+                await rig.memory.call(wire.Reindex(space="ana"))
+        await rig.settle()
+        notes = await rig.notes()
+        assert {note.turns[0] for note in notes if note.generated} == set(living)
+        assert set(re.findall("[b-m]{12}", repr([n.text for n in notes]))) == set(living.values())
