@@ -30,7 +30,7 @@ from memd.recall import rank
 from memd.recall.features import Features, Measures, measure
 from memd.recall.gather import gather
 from memd.recall.matches import Matches
-from memd.recall.query import understand
+from memd.recall.query import Query, understand
 from memd.recall.scope import Scope
 from memd.text.words import terms
 
@@ -47,8 +47,10 @@ class Case(NamedTuple):
     fold: int
     question: Question
     sample: Sample
-    features: Features
-    measures: Measures
+    query: Query
+    names: list[str]
+    """Of the sample's features."""
+    evidence: Features
 
 
 async def collect(
@@ -70,7 +72,9 @@ async def collect(
         m.addresses >> PIECE_BITS,
         [address >> PIECE_BITS for address in space.ids.found(question.evidence)],
     )
-    return Case(file, name, fold, question, sample, features, m)
+    return Case(
+        file, name, fold, question, sample, query, list(features), rank.evidence(m, features)
+    )
 
 
 def totals_of(case: Case, weights: Floats) -> Floats:
@@ -87,7 +91,7 @@ class Fitter:
     def __init__(self, cases: Sequence[Case]) -> None:
         self.cases = [case for case in cases if case.question.evidence]
         self.others = [case for case in cases if not case.question.evidence]
-        self.names = list(cases[0].features)
+        self.names = cases[0].names
         self.lists = Lists([case.sample for case in self.cases])
         files = [case.file for case in self.cases]
         sizes = np.array([files.count(file) for file in files])
@@ -108,10 +112,10 @@ class Fitter:
         examples, labels, importance = [], [], []
         weighted = [*zip(self.cases, self.importance, strict=True), *((c, 1) for c in self.others)]
         for case, weight in weighted:
-            if not learn(case) or case.measures.query.is_small_talk:
+            if not learn(case) or case.query.is_small_talk:
                 continue
             totals = totals_of(case, order)
-            measures = rank.evidence(case.measures, case.features, totals)
+            measures = case.evidence | {"behind": totals.max() - totals}
             best = np.argsort(-totals)
             is_right = np.isin(case.sample.turns[best], case.sample.evidence)
             if case.question.evidence:
@@ -141,7 +145,7 @@ class Fitter:
 async def baselines(worker: Worker, case: Case) -> tuple[float, float]:
     """R@10 of BM25 alone and of vectors alone, given the question as it was asked."""
     space, text = await worker.store.open(case.space), case.question.text
-    query = msgspec.structs.replace(case.measures.query, terms=dict.fromkeys(terms(text), 1))
+    query = msgspec.structs.replace(case.query, terms=dict.fromkeys(terms(text), 1))
     matches = Matches(
         query, await space.get(space.read_terms(list(query.terms), None)), space.state
     )

@@ -31,7 +31,7 @@ class Lists:
     def __init__(self, samples: Sequence[Sample]) -> None:
         features = np.concatenate([each.features - each.features.mean(axis=0) for each in samples])
         self._deviations = np.maximum(features.std(axis=0), _LEAST_DEVIATION)
-        self._features = features / self._deviations
+        self._features = (features / self._deviations).astype(np.float32)
         self._fixed = np.concatenate([each.fixed for each in samples])
         sizes = [len(each.turns) for each in samples]
         self._starts = np.cumsum([0, *sizes[:-1]])
@@ -63,20 +63,20 @@ class Lists:
     def _derivatives(
         self, features: Floats, weights: Floats, counts: Floats
     ) -> tuple[Floats, Floats]:
-        totals = features @ weights + self._fixed
+        totals = features @ weights.astype(np.float32) + self._fixed
         odds = np.exp(totals - np.maximum.reduceat(totals, self._starts)[self._question])
         wrong_odds, right_odds = _WRONG * odds * ~self._is_right, odds[self._is_right]
         wrong = np.add.reduceat(wrong_odds, self._starts) + 1e-30
         right = np.add.reduceat(right_odds, self._first_pieces)
         missed = wrong[self._asker] / (wrong[self._asker] + right)
 
-        weighted = features * (wrong_odds / wrong[self._question])[:, None]
+        weighted = features * (wrong_odds / wrong[self._question]).astype(np.float32)[:, None]
         mean_wrong = np.add.reduceat(weighted, self._starts)
         pieces = features[self._is_right] * (right_odds / right[self._turn])[:, None]
         gap = mean_wrong[self._asker] - np.add.reduceat(pieces, self._first_pieces)
         pull = np.bincount(self._asker, counts * missed, len(wrong))
         curvature = (
-            (weighted * pull[self._question, None]).T @ features
+            (weighted * pull.astype(np.float32)[self._question, None]).T @ features
             - (mean_wrong * pull[:, None]).T @ mean_wrong
             + (gap * (counts * missed * (1 - missed))[:, None]).T @ gap
         )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memd.inference.embedder import Embedded, unit_rows
-from memd.notes import DAY, MAX_POSITION, PIECE_BITS, SESSION_SHIFT
+from memd.notes import DAY, MAX_POSITION, PIECE_BITS, SESSION_SHIFT, TURN_STEP
 from memd.recall.gather import Candidates
 from memd.recall.matches import Numbers, closeness_in_time, session_start, turn_range
 from memd.recall.query import Query, Wants
@@ -33,7 +33,6 @@ class Measures:
         self.rows, self.matches, self.bridges, _ = candidates
         rows, matches = self.rows, self.matches
         self.addresses = rows["address"].astype(np.int64)
-        self.sessions = self.addresses >> SESSION_SHIFT
         self.traits = rows["traits"].copy()
         # The question itself may have been published, and must not set the scale for its answers.
         self.may_answer = ~(rows["echo"] | self.has(Trait.ONLY_ASKS))
@@ -52,6 +51,7 @@ class Measures:
         self.words = self.scaled(self.own @ matches.weights)
         self.around = self.scaled(matches.around(self.addresses))
         self.before = turn_range(self.addresses, -1, -1)
+        self.is_reply = self.total(self.has(Trait.ASKS), *self.before) > 0
 
     def has(self, trait: Trait) -> Mask:
         return np.asarray(self.traits & trait.value != 0)
@@ -72,10 +72,13 @@ class Measures:
 
 
 def measure(m: Measures) -> Features:
-    groups = _meaning, _words, _neighbours, _session, _speaker, _dates, _answer, _style
-    found = {name: np.asarray(value, np.float64) for group in groups for name, value in group(m)}
+    found: Features = {}
+    for group in _meaning, _words, _neighbours, _speaker, _dates, _answer, _style:
+        found |= {name: np.asarray(value, np.float64) for name, value in group(m)}
     belief = _first_belief(m, found)
-    return found | {name: np.asarray(value, np.float64) for name, value in _leaders(m, belief)}
+    for comparison in _beliefs, _likeness, _bridged:
+        found |= {name: np.asarray(value, np.float64) for name, value in comparison(m, belief)}
+    return found
 
 
 def _meaning(m: Measures) -> _Named:
@@ -100,23 +103,12 @@ def _neighbours(m: Measures) -> _Named:
     yield "neighbours.words_if_covered", m.around * m.coverage.max(initial=0, where=m.may_answer)
     yield "neighbours.words_if_brief", m.around / max(sum(m.query.terms.values()), 1)
     yield "neighbours.words_and_meaning", m.around * m.meaning
-    yield "neighbours.wider", m.scaled(m.matches.bm25(m.matches.in_turns(m.addresses, -5, 5) / 2))
 
     peaks = np.exp(4 * m.meaning) * ~m.rows["echo"]
     near = sum(m.total(peaks, *turn_range(m.addresses, -n, n)) for n in (0, 1, 2, 4))
-    passage = np.log1p(near) / 4
-    yield "neighbours.meaning", passage
-    yield "neighbours.meaning_for_list", (passage - passage.max()) * m.wants(Wants.LIST)
-
-    is_reply = m.total(m.has(Trait.ASKS), *m.before) > 0
-    yield "neighbours.asked", is_reply
-    yield "neighbours.asked_meaning", is_reply * np.log1p(m.total(peaks, *m.before)) / 4
-    yield "neighbours.asked_words", is_reply * m.matches.coverage(m.matches.between(*m.before))
-
-
-def _session(m: Measures) -> _Named:
-    yield "session.words", m.scaled(m.matches.bm25(m.matches.in_session(m.addresses)))
-    yield "session.opening", 3 / (3 + (m.addresses >> PIECE_BITS & MAX_POSITION))
+    yield "neighbours.meaning", np.log1p(near) / 4
+    yield "neighbours.asked", m.is_reply
+    yield "neighbours.asked_meaning", m.is_reply * np.log1p(m.total(peaks, *m.before)) / 4
 
 
 def _speaker(m: Measures) -> _Named:
@@ -150,12 +142,13 @@ def _answer(m: Measures) -> _Named:
     yield "answer.time", m.has(Trait.TIME | Trait.DURATION) * m.wants(Wants.TIME)
     yield "answer.amount", m.has(Trait.NUMBER) * m.wants(Wants.AMOUNT)
     yield "answer.name", m.has(Trait.NAME) * m.wants(Wants.NAME)
-    yield "answer.names_for_list", m.has(Trait.NAME) * m.wants(Wants.LIST)
     yield "answer.preference", m.has(Trait.LIKING) * m.wants(Wants.PREFERENCE)
 
 
 def _style(m: Measures) -> _Named:
     yield "style.length", np.log1p(np.minimum(m.rows["length"], 25).astype(np.float64)) / 3
+    yield "style.long_turn", np.log(m.rows["pieces"].clip(1, 8))
+    yield "style.later_piece", m.addresses > m.before[1]
     yield "style.number", m.has(Trait.NUMBER)
     yield "style.deed", m.has(Trait.DEED)
     yield "style.ends_asking", m.has(Trait.ENDS_ASKING)
@@ -169,14 +162,14 @@ _FIRST_GUESS = {
     "words.bm25": 1.0,
     "neighbours.words": 2.0,
     "neighbours.asked_meaning": 1.0,
-    "session.words": 1.0,
-    "session.opening": 1.0,
+    "neighbours.meaning": 1.0,
     "speaker.named": 2.5,
-    "speaker.agent_for_i": -3.5,
+    "speaker.long_turn_for_i": -2.5,
     "speaker.of_self": 0.6,
     "dates.said": 4.0,
     "answer.time": 1.5,
     "style.length": 2.0,
+    "style.long_turn": -1.0,
     "style.ends_asking": -0.6,
     "style.only_asks": -2.0,
 }
@@ -191,56 +184,46 @@ def _first_belief(m: Measures, found: Features) -> Numbers:
     return np.asarray(odds / odds.sum())
 
 
-def _leaders(m: Measures, belief: Numbers) -> _Named:
-    """How each candidate stands to the likeliest ones."""
+def _beliefs(m: Measures, belief: Numbers) -> _Named:
     start = session_start(m.addresses)
     end = start + (1 << SESSION_SHIFT)
     yield "session.belief", np.sqrt(m.total(belief, start, end))
-    yield "session.belief_later", np.sqrt(m.total(belief, turn_range(m.addresses, 0, 0)[1], end))
+    # What comes before the likely answer is mostly the run-up to it.
+    yield "session.belief_later", np.sqrt(m.total(belief, m.before[1] + TURN_STEP, end))
+    yield "session.belief_just_before", np.sqrt(m.total(belief, *turn_range(m.addresses, -2, -1)))
 
-    leaders = np.argsort(-belief)[:_LEADERS]
-    leaders = leaders[~m.rows["echo"][leaders]]
+    # When nothing stands out, news is a good guess, and people open with their news.
+    doubt = -(belief @ np.log(belief + 1e-12)) / 3
+    yield "doubt.opening", doubt * 3 / (3 + (m.addresses >> PIECE_BITS & MAX_POSITION))
+    yield "doubt.deed", doubt * m.has(Trait.DEED)
+    yield "doubt.neighbours", doubt * m.around
+
+
+def _likeness(m: Measures, belief: Numbers) -> _Named:
+    """How each candidate stands to the likeliest ones."""
+    rows, leaders = m.rows, np.argsort(-belief)[:_LEADERS]
+    leaders = leaders[m.may_answer[leaders]]
     likeness = m.centred @ m.centred[leaders].T * m.trust[:, None]
-    together = m.sessions[:, None] == m.sessions[leaders]
-    later = m.before[1][:, None] > m.addresses[leaders]
-    yield "novelty.in_session", (likeness * (together & later)).max(axis=1, initial=0)
-    yield (
-        "novelty.in_space",
-        (likeness * (~together & (m.rows["at"][:, None] > m.rows["at"][leaders]))).max(
-            axis=1, initial=0
-        ),
-    )
-    previous = np.maximum(m.addresses.searchsorted(m.before[1]) - 1, 0)
-    is_reply = (
-        (m.addresses[previous] >= m.before[0])
-        & (m.addresses[previous] < m.before[1])
-        & m.has(Trait.ASKS)[previous]
-    )
-    yield (
-        "novelty.of_reply",
-        np.einsum("ij,ij->i", m.rows.vectors, m.rows.vectors[previous]) * is_reply * m.trust,
-    )
+    sessions = m.addresses >> SESSION_SHIFT
+    together = sessions[:, None] == sessions[leaders]
+    follows = together & (m.before[1][:, None] > m.addresses[leaders])
+    is_newer = ~together & (rows["at"][:, None] > rows["at"][leaders])
+    yield "novelty.repeats_session", (likeness * follows).max(axis=1, initial=0)
+    yield "novelty.repeats_space", (likeness * is_newer).max(axis=1, initial=0)
+    prompts = rows.vectors[m.addresses.searchsorted(m.before[1]) - 1]
+    yield "novelty.repeats_prompt", np.vecdot(rows.vectors, prompts) * m.is_reply * m.trust
 
+    # The rest of a list is like its first items, and in other sessions.
     elsewhere = (likeness * ~together) @ belief[leaders]
     yield "hops.like_leaders", elsewhere / max(elsewhere.std(), 0.02) * m.wants(Wants.LIST)
-    bridged, completes = np.zeros(len(belief)), np.zeros(len(belief))
-    index = {address: i for i, address in enumerate(m.addresses.tolist())}
+
+
+def _bridged(m: Measures, belief: Numbers) -> _Named:
+    """A note gains from a likely one that shares a rare name with it and leaves something open."""
+    gains = np.zeros(len(belief))
     for bridge in m.bridges:
-        if (seed := index.get(bridge.seed)) is None:
-            continue
-        others = [
-            index[a]
-            for a in bridge.holders.tolist()
-            if a in index and a >> PIECE_BITS != bridge.seed >> PIECE_BITS
-        ]
-        share = (
-            np.sqrt(belief[seed] / belief.max())
-            * (1 - m.coverage[seed])
-            / np.sqrt(max(len(others), 1))
-        )
-        bridged[others] = np.maximum(bridged[others], share)
-        completes[others] = np.maximum(
-            completes[others], share * (m.matches.coverage(m.own[others] * (m.own[seed] == 0)) > 0)
-        )
-    yield "hops.shared_name", bridged
-    yield "hops.completes", completes
+        is_seed = m.addresses == bridge.seed
+        others = (m.addresses[:, None] == bridge.holders).any(axis=1) & ~is_seed
+        promise = (np.sqrt(belief / belief.max()) * (1 - m.coverage)) @ is_seed
+        gains = np.maximum(gains, others * promise / np.sqrt(len(bridge.holders) - 1))
+    yield "hops.shared_name", gains

@@ -12,7 +12,7 @@ from memd import wire
 from memd.inference.embedder import Embedded
 from memd.notes import DAY, PIECE_BITS, TURN_STEP
 from memd.recall.matches import Matches, Positions, closeness_in_time, relative
-from memd.recall.query import Query
+from memd.recall.query import Query, Wants
 from memd.recall.route import Route, route
 from memd.recall.scope import Scope
 from memd.store.rows import Rows
@@ -28,6 +28,7 @@ _WHOLE_TURNS = 20
 _WITH_NEIGHBOURS = 20
 _TURNS_PER_PERIOD = 60
 _LEAST_READABLE = 0.25
+_BESIDE = np.array([-1, 1, 2]) * TURN_STEP
 _VOTERS = 20
 _SEEDS = 3
 _NAMES_PER_SEED = 4
@@ -66,6 +67,7 @@ async def gather(
         addresses = np.concatenate([worded, near, dated, _neighbours(best)])
 
     seeds = [*worded[:_SEEDS].tolist(), *near[:_SEEDS].tolist()]
+    seeds = seeds if Wants.TWO_HOPS in query.wants else []
     first = space.read_rows(_admitted(scope, addresses))
     await space.fetch(first, space.occurrences.load(seeds))
     bridges = await _bridges(space, query, seeds)
@@ -115,9 +117,14 @@ def _by_words(scope: Scope, query: Query, matches: Matches, turns: int) -> Posit
     kept = latest[distinct]
     kept = kept[np.lexsort((-kept, -scores[kept]))[: 4 * turns]]
 
-    addresses = matches.addresses[kept]
-    scores = scores[kept] + relative(matches.around(addresses))
-    return _spread(addresses[np.argsort(-scores, kind="stable")], turns)
+    # An answer often has none of the words, when the turns around it have them all.
+    hits = matches.addresses[kept]
+    beside = (hits[: turns // 2] >> PIECE_BITS << PIECE_BITS)[:, None] + _BESIDE
+    addresses, first = np.unique(np.concatenate([hits, beside[beside >= 0]]), return_index=True)
+    own = np.concatenate([scores[kept], np.zeros(beside.size)])[first]
+    scores = own + 1.5 * relative(matches.around(addresses))
+    scores += 0.5 * relative(matches.bm25(matches.in_session(addresses)))
+    return _spread(addresses[np.argsort(-scores, kind="stable")], turns + turns // 3)
 
 
 async def _by_meaning(

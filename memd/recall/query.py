@@ -41,6 +41,8 @@ class Wants(Flag):
     NAME = auto()
     LIST = auto()
     PREFERENCE = auto()
+    TWO_HOPS = auto()
+    """It describes its subject, as in "my sister's employer", where a note would name it."""
     ASKERS_WORDS = auto()
     AGENTS_WORDS = auto()
 
@@ -52,6 +54,8 @@ _WANTS = {
     Wants.LIST: r"^(?:what|which)(?: \w+){0,3} \w+[^s\W]s (?:has|have|does|did|do|are|were)\b"
     r"|^(?:what|which|who) are\b|^(?:what|where|who) (?:has|have)\b|\bhow many\b|^list\b",
     Wants.PREFERENCE: r"\b(?:favou?rite|like|enjoy|prefer|love)s?\b",
+    Wants.TWO_HOPS: r"\w(?<!what|here)(?<!who)'s \w|\b(?:does|did) (?:my|our|the) "
+    r"|\bthe \w+ (?:that|which|who|whose|where|i|we)\b|\bthe (?:\w+ )?\w+[eo]r (?:of|for)\b",
     Wants.ASKERS_WORDS: r"\b(?:i|my|me)\b",
     Wants.AGENTS_WORDS: r"\b(?:did|have|had) you\b|\byour\b|\bremind me\b"
     r"|\byou(?:'ve| had| have)? (?:\w+[^e\W]ed|said|told|gave|wrote|made|found|ran|chose)\b",

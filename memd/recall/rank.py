@@ -42,6 +42,8 @@ class Ranked(NamedTuple):
     scores: NDArray[np.float32]
     parts: dict[str, NDArray[np.float32]]
     """Each feature's part in the sum that orders the rows, when `explain` is asked for."""
+    totals: Numbers = np.empty(0)
+    """That sum, while the rows are still in its order."""
 
 
 def rank(query: Query, embedded: Embedded, candidates: Candidates, explain: bool) -> Ranked:
@@ -55,11 +57,10 @@ def rank(query: Query, embedded: Embedded, candidates: Candidates, explain: bool
     totals += parts["rules.same_turn"]
 
     order = np.lexsort((-m.rows["at"], -totals))
-    scores = _scores(evidence(m, features, totals), order) * (
-        _SMALL_TALK if query.is_small_talk else 1
-    )
+    scores = _scores(evidence(m, features), totals.max() - totals, order)
+    scores *= _SMALL_TALK if query.is_small_talk else 1
     shown = {name: part[order].astype(np.float32) for name, part in parts.items() if explain}
-    return Ranked(m.rows.take(order), scores.astype(np.float32), shown)
+    return Ranked(m.rows.take(order), scores.astype(np.float32), shown, totals[order])
 
 
 def rules(m: Measures) -> Features:
@@ -85,17 +86,18 @@ def same_turn(m: Measures, totals: Numbers) -> Numbers:
     return np.asarray(-1.5 * (totals < np.maximum.reduceat(totals, starts)[turn]))
 
 
-def evidence(m: Measures, features: Features, totals: Numbers) -> Features:
-    """What a score is made of. Only `behind` looks at the other candidates."""
-    asked_and_answered = m.matches.coverage(m.matches.between(m.before[0], m.addresses + 1))
+def evidence(m: Measures, features: Features) -> Features:
+    """How well each note matches, whatever the other candidates are."""
+    with_prompt = m.matches.coverage(m.matches.between(m.before[0], m.addresses + 1))
+    was_asked = features["neighbours.asked"]
     return {
-        "bias": np.ones(len(totals)),
+        "bias": np.ones(len(m.rows)),
         "cosine": m.cosine,
         "coverage": m.coverage,
         "coverage_unreadable": np.sqrt(m.coverage) * (1 - m.trust),
-        "coverage_with_prompt": asked_and_answered,
+        "coverage_by_prompt": (with_prompt - m.coverage).clip(0) * was_asked,
+        "speaker": features["speaker.named"],
         "date": np.maximum(features["dates.said"], features["dates.referred_to"]),
-        "behind": totals.max() - totals,
     }
 
 
@@ -105,9 +107,10 @@ def _identified(m: Measures) -> Numbers:
     return np.asarray((m.own[:, np.array(wanted, np.bool_)] > 0).sum(axis=1) / max(sum(wanted), 1))
 
 
-def _scores(measures: Features, order: NDArray[np.intp]) -> Numbers:
-    parts = {name: weight * measures[name][order] for name, weight in WEIGHTS.score.items()}
-    behind = parts.pop("behind")
-    # Scores fall with rank: a note counts as matching no worse than any that it outranks.
-    own = np.maximum.accumulate((np.sum(list(parts.values()), axis=0) + behind)[::-1])[::-1]
-    return np.asarray(1 / (1 + np.exp(-own - behind / 10)))
+def _scores(measures: Features, behind: Numbers, order: NDArray[np.intp]) -> Numbers:
+    """In order. `behind` is how far each candidate's total is from the best."""
+    measures = measures | {"behind": behind}
+    odds = np.sum([weight * measures[name] for name, weight in WEIGHTS.score.items()], axis=0)
+    # Scores fall with rank: a note matches no worse than any that it outranks, and ties are broken.
+    odds = np.maximum.accumulate(odds[order][::-1])[::-1] - behind[order] / 20
+    return np.asarray(1 / (1 + np.exp(-odds)))
