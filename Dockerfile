@@ -6,7 +6,8 @@ COPY memd memd
 RUN python -m venv /opt/memd
 RUN pip install --no-cache-dir '.[all]'
 # The demo fetches the model and a Redis, so that the image needs no network, and proves both.
-RUN RATTLER_CACHE_DIR=/src/packages memd demo
+RUN memd demo
+RUN rm -rf /opt/memd/cache/rattler
 
 FROM python:3.11-slim
 ENV PATH=/opt/memd/bin:$PATH XDG_CACHE_HOME=/opt/memd/cache

@@ -32,7 +32,7 @@ class Rolled(NamedTuple):
     turns: int
     lost_turns: int
     recalls: int
-    failed_recalls: int
+    failed_recalls: dict[str, int]  # By cause.
     exit_codes: list[int]
     slowest_recall_ms: int
     slowest_stop_ms: int
@@ -61,9 +61,9 @@ async def rolling_restart(directory: Path, restarts: int) -> Rolled:
             try:
                 reply = await memory.recall(f"Where is parcel {number}?", space=space, wait_ms=8000)
                 if reply.pending or not reply.notes:
-                    failures.append(reply)
+                    failures.append("pending" if reply.pending else "found nothing")
             except memd.MemdError as error:
-                failures.append(error)
+                failures.append(str(error))
             recall_times.append(time.perf_counter() - started)
 
     with plain_redis(directory) as redis, ExitStack() as stack:
@@ -85,7 +85,8 @@ async def rolling_restart(directory: Path, restarts: int) -> Rolled:
             lost = [set(published[s]) - set(await _texts(memory, s, "notes")) for s in SPACES]
     turns, lost_turns = sum(map(len, published.values())), sum(map(len, lost))
     slowest = (round(max(times) * 1000) for times in (recall_times, stop_times))
-    return Rolled(turns, lost_turns, len(recall_times), len(failures), exit_codes, *slowest)
+    causes = dict(Counter(failures))
+    return Rolled(turns, lost_turns, len(recall_times), causes, exit_codes, *slowest)
 
 
 async def mqtt_faults(directory: Path, messages: int, kills: int) -> Survived:

@@ -169,7 +169,7 @@ def test_the_dockerfiles_command_and_health_check_work(manifests, pod):
     check = [word.replace(f"127.0.0.1:{port}", pod.http) for word in docker_words("HEALTHCHECK")]
     assert pod.http in check[-1]
     assert run(*check, env={}).returncode == 0
-    for command in re.findall(r"^RUN .* memd (\w+)$", DOCKERFILE, re.M):
+    for command in re.findall(r"^RUN memd (\w+)$", DOCKERFILE, re.M):
         assert run(*MEMD, command, "--help").returncode == 0
 
 

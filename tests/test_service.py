@@ -155,4 +155,4 @@ async def test_work_unfinished_at_the_deadline_is_handed_back(settings, models):
 async def test_a_rolling_restart_loses_no_turn_and_fails_no_recall(tmp_path):
     rolled = await rolling_restart(tmp_path, restarts=2)
     assert rolled.turns > 0
-    assert (rolled.lost_turns, rolled.failed_recalls, rolled.exit_codes) == (0, 0, [0, 0])
+    assert (rolled.lost_turns, rolled.failed_recalls, rolled.exit_codes) == (0, {}, [0, 0])
