@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import anyio
 import httpx
-import uvicorn
 
+from memd.daemon.listener import serve_http
 from memd.gateways.http import create_app
 from memd.gateways.tokens import Tokens
 
@@ -29,17 +29,14 @@ class Door(NamedTuple):
 @asynccontextmanager
 async def open_door(memory):
     stopping = anyio.Event()
-    config = uvicorn.Config(create_app(memory, stopping=stopping), log_config=None, lifespan="off")
-    server = uvicorn.Server(config)
+    app = create_app(memory, stopping=stopping)
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        serving = asyncio.create_task(server.serve([listener]))
+        serving = asyncio.create_task(serve_http(app, listener, stopping, drain_seconds=10))
         tokens = Tokens(memory.transport.redis, memory.transport.keys)
         try:
             async with httpx.AsyncClient(base_url=url, timeout=60, trust_env=False) as client:
                 yield Door(url, tokens, stopping, client)
         finally:
             stopping.set()
-            server.should_exit = True
             await serving

@@ -7,7 +7,7 @@ import pytest
 from memd import wire
 from memd.client.opening import open_memory
 from memd.gateways.http import create_app
-from memd.gateways.http_api import MAX_BODY_BYTES, openapi
+from memd.gateways.http_api import AGENT_EVENTS, MAX_BODY_BYTES, openapi
 from tests.doors import open_door
 
 MEMD = [sys.executable, "-c", "from memd.cli import main; main()"]
@@ -159,6 +159,12 @@ async def test_each_error_has_its_status_and_names_its_cause(door, space):
         assert (reply.status_code, cause in reply.json()["message"]) == (status, True), reply.text
 
 
+async def test_a_refusal_carries_the_id_of_its_message(door, space):
+    message = {"space": space, "id": "q1", "k": 0}
+    reply = await door.client.post("/v1/requests", json=message, headers=await door.headers(space))
+    assert reply.json()["id"] == "q1"
+
+
 async def test_with_no_worker_an_event_is_queued_and_a_request_says_so(settings, space):
     async with open_memory(settings) as memory, open_door(memory) as door:
         door.client.headers = await door.headers(space)
@@ -256,7 +262,7 @@ async def test_schemathesis_finds_no_server_error(door, memory, space, tmp_path)
     await memory.publish("I moved to Lisbon in May. Ben likes tea.", space=space, wait=True)
     # A made-up space is empty, so requests are steered to this one, and events away from it.
     document = (await door.client.get("/openapi.json")).json()
-    for kind in (*wire.Request.__args__, wire.Turn, wire.Forget, wire.End, wire.Feedback):
+    for kind in (*wire.Request.__args__, *AGENT_EVENTS):
         name = space if issubclass(kind, wire.Read) else f"{space}-events"
         document["components"]["schemas"][kind.__name__]["properties"]["space"]["enum"] = [name]
     (tmp_path / "openapi.json").write_text(json.dumps(document))

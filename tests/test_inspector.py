@@ -1,6 +1,5 @@
 import shutil
 import signal
-import subprocess
 import sys
 from contextlib import asynccontextmanager
 
@@ -151,9 +150,9 @@ async def test_inspect_prints_a_link_to_the_daemon_that_signs_in(door, memory, s
 async def test_inspect_serves_the_page_itself_until_interrupted(door, memory, space, environment):
     await memory.publish("I like tea", space=space, wait=True)
     command = [*MEMD, "inspect"]
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+    async with await anyio.open_process(command, env=environment) as process:
         try:
-            url, _, token = process.stdout.readline().strip().partition("#token=")
+            url, _, token = (await process.stdout.receive()).decode().strip().partition("#token=")
             async with httpx.AsyncClient(headers={"authorization": f"Bearer {token}"}) as client:
                 assert (await client.get(f"{url}v1/status?space={space}")).json()["notes"] == 1
         finally:

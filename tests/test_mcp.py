@@ -83,7 +83,7 @@ async def test_two_editors_share_a_memory_and_either_may_close(environment, tmp_
     environment["MEMD_DATA_DIR"] = str(tmp_path)
     remember = {"name": "remember", "arguments": {"text": "Ana likes tea"}}
     # The first is spoken to by hand, so that every byte of its stdout is seen.
-    with subprocess.Popen(
+    with subprocess.Popen(  # noqa: ASYNC220
         [*MEMD, "mcp"], env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as first:
 

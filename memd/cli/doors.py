@@ -143,8 +143,7 @@ async def inspect(
         return
 
     _require("uvicorn", "http")
-    import uvicorn
-
+    from memd.daemon.listener import serve_http
     from memd.daemon.logs import log_as_service
     from memd.daemon.standby import with_daemon
     from memd.gateways.http import create_app
@@ -153,14 +152,12 @@ async def inspect(
     async with with_daemon(settings) as memory, _tokens(settings) as tokens:
         stopping = anyio.Event()
         app = create_app(memory, stopping=stopping)
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
         with socket.create_server(("127.0.0.1", 0)) as listener:
             secret = await sign_in(tokens, f"http://127.0.0.1:{listener.getsockname()[1]}")
             warn("serving the inspector until Ctrl-C")
-            serving = asyncio.create_task(server._serve([listener]))
+            serving = asyncio.create_task(serve_http(app, listener, stopping, drain_seconds=2))
             await _until_signalled(stopping.wait())
             stopping.set()
-            server.should_exit = True
             await serving
             await tokens.revoke(secret)
 

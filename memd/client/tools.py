@@ -21,7 +21,7 @@ def tools_for(binding: "Binding") -> list[Tool]:
     """No argument names a space: the model cannot reach past the binding."""
     memory, space = binding.memory, binding.space
 
-    async def remember(text: str, key: str | None = None, pin: bool = False) -> str:
+    async def remember(text: str, key: str = "", pin: bool = False) -> str:
         """Save something for later conversations: a fact, preference, decision or hard-won lesson.
 
         Call it as soon as you learn something that will still matter next time, and whenever you
@@ -64,7 +64,7 @@ def tools_for(binding: "Binding") -> list[Tool]:
         reply = await memory.recall(query, space=space, also=binding.also, k=_NOTES_SHOWN, budget=0)
         return _lines(reply.notes, space) or _NOTHING
 
-    async def list(cursor: str | None = None) -> str:
+    async def list(cursor: str = "") -> str:
         """Show the newest notes in memory, a page at a time. To find something, use recall.
 
         Args:

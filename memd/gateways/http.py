@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +27,7 @@ from memd.gateways import http_api as api
 from memd.gateways.http_watch import EventStream
 from memd.gateways.tokens import Grant, Tokens
 from memd.store.records import State
+from memd.wire.messages import MAX_NAME_LENGTH
 
 Q = TypeVar("Q", bound=msgspec.Struct)
 
@@ -87,8 +89,8 @@ class _Door:
         options = _query(request, api.EventOptions)
         event = wire.parse_event(await _body(request))
         grant.check(event.space)
-        if isinstance(event, wire.Reindex):
-            raise Forbidden("only an operator may reindex, with `memd reindex`")
+        if not isinstance(event, api.AGENT_EVENTS):
+            raise Forbidden("only an operator may send this type of event, through Redis")
         if options.wait:
             return _reply(await self._memory.call(event))
         # A worker would write to whichever reply stream this named.
@@ -155,6 +157,8 @@ class _Door:
     async def mcp(self, request: Request, grant: Grant) -> ASGIApp:
         if not find_spec("mcp"):
             raise Unavailable("this daemon lacks MCP; install 'memd-daemon[mcp]'")
+        # Importing the SDK takes long enough to stall the worker that shares this event loop.
+        await anyio.to_thread.run_sync(import_module, "memd.gateways.mcp")
         from memd.gateways import mcp
 
         options = _query(request, api.McpOptions)
@@ -185,7 +189,10 @@ async def _body(request: Request) -> dict[str, Any]:
         body += chunk
         if len(body) > api.MAX_BODY_BYTES:
             raise too_large
-    return _object(body, "the body")
+    message = _object(body, "the body")
+    if isinstance(id := message.get("id"), str):
+        request.state.id = id[:MAX_NAME_LENGTH]
+    return message
 
 
 def _object(text: str | bytearray, what: str) -> dict[str, Any]:
@@ -214,7 +221,7 @@ def _json(body: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(body), status, media_type="application/json")
 
 
-async def _refusal(_: Request, error: Exception) -> Response:
+async def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         message = f"{error.detail.lower()}; /openapi.json lists the routes"
         body = wire.Error(
@@ -224,7 +231,8 @@ async def _refusal(_: Request, error: Exception) -> Response:
         response.headers.update(error.headers or {})
         return response
     assert isinstance(error, MemdError)
-    response = _reply(wire.Error(id="", code=error.code, message=str(error)))
+    id = getattr(request.state, "id", "")
+    response = _reply(wire.Error(id=id, code=error.code, message=str(error)))
     if isinstance(error, Unauthorized):
         response.status_code = 401
         response.headers["www-authenticate"] = "Bearer"

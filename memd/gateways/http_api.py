@@ -7,11 +7,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from memd.errors import Code
-from memd.wire.messages import MAX_TEXT_BYTES, Name
+from memd.wire.messages import MAX_TEXT_BYTES, End, Feedback, Forget, Name, Turn
 from memd.wire.schemas import Schema, components, reachable
 
 # JSON may take six bytes to write one, and the longest text must fit however it is escaped.
 MAX_BODY_BYTES = 8 * MAX_TEXT_BYTES
+
+# The other events rebuild or restore a space, which is for whoever runs memd.
+AGENT_EVENTS = (Turn, Forget, End, Feedback)
 
 STATUSES: dict[Code, int] = {
     "invalid": 400,
@@ -85,7 +88,7 @@ class SpaceStatus(Struct):
 
 def openapi() -> Schema:
     schemas = components(_BASE, Queued, Spaces, SpaceStatus)
-    schemas["Event"]["oneOf"].remove({"$ref": _BASE + "Reindex"})
+    schemas["Event"]["oneOf"] = [{"$ref": _BASE + kind.__name__} for kind in AGENT_EVENTS]
     stream = {
         "description": "Server-sent events: `note` with a `Note`, and at most one last `error`.",
         "content": {"text/event-stream": {"schema": {"type": "string"}}},

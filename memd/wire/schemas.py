@@ -55,6 +55,8 @@ def components(base: str, *more: type) -> dict[str, Schema]:
     _, schemas = msgspec.json.schema_components(kinds, ref_template=base + "{name}")
     for kind in (*UNIONS["Event"], *UNIONS["Request"], messages.Filter):
         _as_accepted(kind.__name__, schemas[kind.__name__])
+    # This keyword is not JSON Schema, and OpenAPI and AsyncAPI disagree on its shape.
+    del schemas["ListReply"]["properties"]["items"]["items"]["discriminator"]
     targets = [name for name in messages.Forget.__struct_fields__ if name not in _MEANINGS]
     schemas["Forget"]["oneOf"] = [
         {

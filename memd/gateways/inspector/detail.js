@@ -20,6 +20,7 @@ export async function detail(listed, { open, close, forget, labelOf }) {
     list("notes", links.map((link) => link.note)),
   ]);
   const neighbours = found.filter((each) => links.some((link) => link.note === each.id));
+  const path = new Set(note.path.map(labelOf).filter(Boolean));
   const section = (title, ...body) => h("section", h("h2", title), body);
   const forgetting = (what, target, text) =>
     h("button", { onclick: () => forget(what, target, text) }, `Forget ${what}`);
@@ -28,7 +29,7 @@ export async function detail(listed, { open, close, forget, labelOf }) {
     h(
       "section",
       h("button.close", { onclick: close, "aria-label": "Close" }, "×"),
-      h("p.path", note.path.map(labelOf).filter(Boolean).map((label) => h("bdi", label))),
+      h("p.path", [...path].map((label) => h("bdi", label))),
       h("p.text.lead", { dir: "auto" }, note.text),
       h("span.byline", byline(note), badges(note)),
       h("p.tags", note.tags.map((tag) => h("bdi.tag", tag)), note.keywords.map((word) => h("bdi", word))),

@@ -30,14 +30,16 @@ export class Topics {
       },
     );
     const branches = topics.map(async (topic, i) => {
-      this.#labels.set(topic.id, topic.label);
+      // A label may be "subject: its own words".
+      const [subject, words] = topic.label.split(/: (.*)/s);
+      this.#labels.set(topic.id, subject);
       const isOpen = this.#opened.has(topic.id) && topic.level !== "trace";
       const row = h(
         `button.${topic.level}${this.path?.at(-1) === topic.id ? ".holds" : ""}`,
-        { title: topic.summary, "aria-pressed": this.chosen?.id === topic.id },
+        { title: `${topic.label}\n${topic.summary}`, "aria-pressed": this.chosen?.id === topic.id },
         topic.level !== "trace" && { "aria-expanded": isOpen },
         { onclick: () => this.#choose(topic) },
-        h("bdi", topic.label),
+        h("span", h("bdi", subject), words && h("bdi.quiet", words)),
         h("small", topic.notes.toLocaleString("en")),
       );
       const colour = level === 0 && { "--colour": `var(--c${i % 8})` };
