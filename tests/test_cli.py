@@ -15,6 +15,9 @@ import redis
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memd import wire
+from memd.admin.reindex import reindex
+from memd.admin.spaces import records_of
 from memd.cli import app, terminal
 from memd.cli.story import story
 from memd.config import Settings, variable
@@ -115,7 +118,9 @@ def test_without_a_worker_a_turn_waits_and_status_says_so(settings):
     assert (status["workers"], status["backlog"], status["dead"]) == (0, 1, 0)
     assert status["oldest_waiting_seconds"] > 0
     assert "no worker is running" in memd("status")
-    assert "leaves out 1 event" in memd.run("export").err
+    assert "leave out 1 event" in memd.run("export").err
+    said = memd.run("import", "-", stdin='{"text": "So will I"}').err
+    assert all(part in said for part in ("no worker", "queued", "run the import again"))
 
 
 def test_spaces_are_listed_with_sizes_until_they_are_empty(memd, space):
@@ -133,6 +138,15 @@ def test_reindex_returns_when_all_is_rebuilt(memd, space):
     assert memd.json("reindex", "--space", space) == {"space": space, "turns": 70}
     [size] = [size for size in memd.json("spaces") if size["space"] == space]
     assert (size["reindexing"], size["notes"]) == (False, 70)
+
+
+async def test_a_reindex_that_is_under_way_is_joined_and_not_restarted(memory, space):
+    await memory.send([wire.Turn(space=space, text=f"Crate {n} is full") for n in range(99)])
+    await memory.publish("That is all", space=space, wait=True)
+    await memory.send([wire.Reindex(space=space)] * 3)
+    assert await reindex(memory, space, lambda *_: None) == 100
+    store = records_of(memory.transport.redis, memory.transport.keys)
+    assert (await store.open(space)).state.generation in (1, 2)  # The last may come too late.
 
 
 def test_a_dead_letter_is_shown_mended_and_retried(memd, daemon, space):

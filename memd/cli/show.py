@@ -9,6 +9,7 @@ from memd import wire
 from memd.cli.terminal import bold, colour, count, dim, line, paragraph
 
 _INDENT = "    "
+_REASONS = 8  # Of a note's features; --json has them all.
 
 
 def reply(answer: wire.Reply) -> Iterator[str]:
@@ -56,7 +57,8 @@ def note(item: wire.Note, *, scored: bool = False, with_space: bool = False) -> 
     )
     yield paragraph(item.text, _INDENT)
     if item.features:
-        yield _INDENT + dim("  ".join(f"{name} {x:.2f}" for name, x in item.features.items()))
+        weightiest = sorted(item.features.items(), key=lambda pair: -abs(pair[1]))
+        yield from (_INDENT + dim(f"{x:+6.2f} {name}") for name, x in weightiest[:_REASONS] if x)
 
 
 def turn(item: wire.StoredTurn) -> Iterator[str]:

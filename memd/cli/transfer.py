@@ -56,7 +56,7 @@ async def import_(
         )
         say(*(f"  {n:,} skipped: {line(reason)}" for reason, n in tally.skipped_because.items()))
     if tally.failed:
-        fail(f"{tally.failed:,} failed; mend them and import again, which stores nothing twice")
+        fail(f"{tally.failed:,} failed. Mend what is named above and import again")
 
 
 async def export(
@@ -80,7 +80,7 @@ async def export(
                 is_empty = False
     sys.stdout.buffer.flush()
     if waiting:
-        warn(f"this export leaves out {count(waiting, 'event')} that no worker has applied yet")
+        warn(f"this export may leave out {count(waiting, 'event')} that no worker has applied yet")
     elif is_empty:
         warn("there was nothing to export; `memd spaces` lists the spaces")
 

@@ -49,7 +49,12 @@ async def current_versions(memory: Memory, space: str, folder: str) -> dict[str,
 
 
 def read_documents(
-    folder: str, files: Iterable[tuple[str, Path]], stored: Mapping[str, Version], encoding: str
+    folder: str,
+    files: Iterable[tuple[str, Path]],
+    stored: Mapping[str, Version],
+    encoding: str,
+    *,
+    prune: bool,
 ) -> Found:
     for key, path in files:
         if path.suffix.lower() not in SUFFIXES:
@@ -71,7 +76,7 @@ def read_documents(
                 fields = {"id": id, "text": text, "at": moment(at), "key": key, "session": key}
                 yield Fields(key, fields | {"meta": {"folder": folder}})
             else:
-                yield NO_TEXT
+                yield _gone(key, prune) if key in stored else NO_TEXT
 
 
 def gone(
@@ -79,10 +84,13 @@ def gone(
 ) -> Found:
     """A folder's documents whose files are no longer there. One file says nothing of the others."""
     for key in sorted(stored.keys() - files.keys()) if path.is_dir() else ():
-        if prune:
-            yield Fields(key, {"type": "forget", "key": key})
-        else:
-            yield Skipped("still remembered, but the file is gone; --prune forgets it")
+        yield _gone(key, prune)
+
+
+def _gone(key: str, prune: bool) -> Fields | Skipped:
+    if prune:
+        return Fields(key, {"type": "forget", "key": key})
+    return Skipped("still remembered, but the file is gone or empty; --prune forgets it")
 
 
 def _version(key: str, text: str, changed: int, current: Version | None) -> Version:

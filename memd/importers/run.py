@@ -47,7 +47,9 @@ class Import:
         stored = await documents.current_versions(self.memory, options.space or "default", folder)
         left = [*reversed(files.items())]
         taken = (left.pop() for _ in files)
-        found = documents.read_documents(folder, taken, stored, options.encoding)
+        found = documents.read_documents(
+            folder, taken, stored, options.encoding, prune=options.prune
+        )
         gone = documents.gone(path, stored, files, prune=options.prune)
         await self._publish(path, chain(found, gone), lambda: (len(files) - len(left), len(files)))
 

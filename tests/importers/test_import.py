@@ -77,6 +77,9 @@ def test_a_folder_follows_its_files_even_back_to_an_earlier_text(memd, space, tm
     assert len(memd.texts(space)) == 4
     memd("import", folder, "--space", space, "--prune")
     assert memd.texts(space) == ["Lunch is at noon."]
+    (folder / "other.txt").write_text("\n")
+    memd("import", folder, "--space", space, "--prune")
+    assert memd.texts(space) == []
 
 
 def test_a_note_from_a_document_carries_its_heading(memd, space, tmp_path):
