@@ -23,12 +23,12 @@ _LEADERS = 8
 _FOLLOWERS = 40
 _GUESSED_LEADERS = 3
 _GUESSES = 2
-_ALIKE = 0.45
+_ALIKE = 0.4
 # How far behind a guessed version may rank at a cosine of 0.5; a likelier one may be further.
 # Figures change more often than other facts do.
 _MARGIN = 0.7
-_OWN_MARGIN = 1.2
-_OWN_FIGURE_MARGIN = 3.0
+_OWN_MARGIN = 2.0
+_OWN_FIGURE_MARGIN = 4.0
 _FIGURE = (Trait.NUMBER | Trait.DURATION | Trait.TIME).value
 
 _EARLIER = re.compile(
