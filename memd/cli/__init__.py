@@ -5,6 +5,7 @@ import them when they run.
 """
 
 import io
+import signal
 import sys
 
 import click
@@ -55,4 +56,6 @@ def main() -> None:
     except click.ClickException as error:
         fail(f"{' '.join(error.format_message().split())} (see --help)")
     except click.Abort:
-        sys.exit(130)
+        # All is cleaned up. Exiting would crash a thread that is still loading the model.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
