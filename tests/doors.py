@@ -28,15 +28,16 @@ class Door(NamedTuple):
 
 @asynccontextmanager
 async def open_door(memory):
-    stopping = anyio.Event()
+    stopping, closing = anyio.Event(), anyio.Event()
     app = create_app(memory, stopping=stopping)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        serving = asyncio.create_task(serve_http(app, listener, stopping, drain_seconds=10))
+        serving = asyncio.create_task(serve_http(app, listener, closing, drain_seconds=10))
         tokens = Tokens(memory.transport.redis, memory.transport.keys)
         try:
             async with httpx.AsyncClient(base_url=url, timeout=60, trust_env=False) as client:
                 yield Door(url, tokens, stopping, client)
         finally:
             stopping.set()
+            closing.set()
             await serving
