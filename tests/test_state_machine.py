@@ -376,7 +376,9 @@ class Machine(RuleBasedStateMachine):
             part.encode() if isinstance(part, str) else part for part in wire.to_entry(request)
         ]
         answerer = Answerer(self.store(), self.models.embedder, Loops())
-        return wire.parse_reply(self.run(answerer.answer("0-1", fields))[2])
+        reply = wire.parse_reply(self.run(answerer.answer("0-1", fields))[2])
+        assert not isinstance(reply, wire.Error), reply
+        return reply
 
     def teardown(self):
         try:
