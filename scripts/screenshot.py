@@ -20,7 +20,7 @@ def photograph(link: str) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(
-            viewport={"width": 1360, "height": 900}, device_scale_factor=2, color_scheme="dark"
+            viewport={"width": 1360, "height": 912}, device_scale_factor=2, color_scheme="dark"
         )
         page.goto(link)
         page.get_by_label("Question").fill(QUESTION)

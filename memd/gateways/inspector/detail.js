@@ -21,6 +21,7 @@ export async function detail(listed, { open, close, forget, labelOf }) {
   ]);
   const neighbours = found.filter((each) => links.some((link) => link.note === each.id));
   const path = new Set(note.path.map(labelOf).filter(Boolean));
+  const keywords = note.keywords.filter((word) => !note.tags.includes(word));
   const section = (title, ...body) => h("section", h("h2", title), body);
   const forgetting = (what, target, text) =>
     h("button", { onclick: () => forget(what, target, text) }, `Forget ${what}`);
@@ -32,7 +33,7 @@ export async function detail(listed, { open, close, forget, labelOf }) {
       h("p.path", [...path].map((label) => h("bdi", label))),
       h("p.text.lead", { dir: "auto" }, note.text),
       h("span.byline", byline(note), badges(note)),
-      h("p.tags", note.tags.map((tag) => h("bdi.tag", tag)), note.keywords.map((word) => h("bdi", word))),
+      h("p.tags", note.tags.map((tag) => h("bdi.tag", tag)), keywords.map((word) => h("bdi", word))),
     ),
     listed.features && section("Why it ranked here", breakdown(listed)),
     section("Links", neighbours.length ? graph(note, neighbours, open) : h("p.quiet", "None yet.")),

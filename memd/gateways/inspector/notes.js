@@ -3,7 +3,7 @@
 import { byline, clip, h } from "./dom.js";
 
 const REASONS_IN_LIST = 4;
-const COLOURS = 8;
+const COLOURS = 14;
 
 // A family of features keeps its colour from one note to the next.
 const colours = new Map();
