@@ -16,7 +16,8 @@ def evolve(note: NoteRecord, edge: Edge, later: NoteRecord, later_text: str) -> 
     tags = [tag for tag in dict.fromkeys([*later.tags, *fresh_words[:1]]) if tag not in known]
     if not edge.joins_versions and (not tags or len(gains) >= _MOST_GAINS):
         return False
-    edge.tags = tags[:_NEW_TAGS]
+    # Sharing a name does not make two notes about the same thing.
+    edge.tags = [] if edge.kind == "mentions" else tags[:_NEW_TAGS]
     edge.context = _gist(later_text, later.keywords)
     return True
 
