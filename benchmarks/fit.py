@@ -7,6 +7,7 @@ product's own code and a real Redis.
 """
 
 import random
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +19,7 @@ import msgspec
 import numpy as np
 
 from benchmarks import quality
-from benchmarks.datasets import AGENTS_AT_WORK, Question
+from benchmarks.datasets import AGENTS_AT_WORK, Question, Turn
 from benchmarks.listwise import Floats, Lists, Sample, logistic
 from memd.client.opening import open_memory
 from memd.config import Settings
@@ -119,7 +120,7 @@ class Fitter:
             best = np.argsort(-totals)
             is_right = np.isin(case.sample.turns[best], case.sample.evidence)
             if case.question.evidence:
-                groups = [(best[is_right][:1], True, 2), (best[~is_right][10:40], False, 1)]
+                groups = [(best[:10][is_right[:10]], True, 2), (best[~is_right][10:40], False, 0.5)]
             else:
                 groups = [(best[:_LEADING], False, 1)]
             for rows, label, share in groups:
@@ -171,6 +172,12 @@ async def ablate(worker: Worker, fitter: Fitter, files: Sequence[Path]) -> None:
         fitter.print_row(f"without {group}", fitter.held_out(group))
 
 
+def _stray(question: Question, turn: Turn) -> Question:
+    """Another's question, turned on this speaker, so that a name alone proves no match."""
+    text = re.sub(r"\bI\b", lambda _: turn.speaker or "I", question.text)
+    return Question(text, turn.at, "stray", (), "")
+
+
 async def collect_all(worker: Worker, files: Sequence[Path]) -> list[Case]:
     """Every question, and as many strays: questions from one file, asked of another's space."""
     spaces = {file: quality.spaces_of(file) for file in files}
@@ -185,8 +192,8 @@ async def collect_all(worker: Worker, files: Sequence[Path]) -> list[Case]:
             for number, (name, conversation) in enumerate(spaces[file].items()):
                 await quality.publish(memory, name, conversation)
                 strays = [
-                    Question(chance.choice(chance.choice(foreign)).text, own.at, "stray", (), "")
-                    for own in conversation.questions
+                    _stray(chance.choice(chance.choice(foreign)), chance.choice(conversation.turns))
+                    for _ in conversation.questions
                     if foreign
                 ]
                 for question in *conversation.questions, *strays:

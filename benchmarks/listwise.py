@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-# A wrong candidate counts for a third, so the fit cares more for the first ten than for the first.
-_WRONG = 1 / 3
-_RIDGE = 10.0
+# A wrong candidate counts for little, so the fit cares for the first ten more than for the first.
+_WRONG = 0.05
+_RIDGE = 4.0
 _LEAST_DEVIATION = 0.05
 
 

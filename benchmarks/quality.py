@@ -10,7 +10,7 @@ import multiprocessing
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -103,13 +103,13 @@ def _sure(outcomes: Iterable[Outcome]) -> float:
 
 
 @asynccontextmanager
-async def _daemon(settings: Settings) -> AsyncIterator[tuple[Memory, int]]:
-    """A client, and the process id of its worker."""
+async def daemon(settings: Settings) -> AsyncIterator[tuple[Memory, int | None]]:
+    """A client, and the process id of its worker, which has loaded its model."""
     worker = multiprocessing.get_context("spawn").Process(target=anyio.run, args=(serve, settings))
-    async with embedded_redis(settings), open_memory(settings, timeout=120) as memory:
+    redis = nullcontext() if settings.redis_url else embedded_redis(settings)
+    async with redis, open_memory(settings, timeout=120) as memory:
         worker.start()
         try:
-            # Waits until the model is loaded, so that start-up is not timed.
             await _ready(memory, worker)
             yield memory, worker.pid
         finally:
@@ -130,7 +130,7 @@ async def _ready(memory: Memory, worker: multiprocessing.process.BaseProcess) ->
 
 
 async def main(files: Sequence[Path], data_dir: str) -> None:
-    async with _daemon(Settings(data_dir=data_dir)) as (memory, pid):
+    async with daemon(Settings.load(data_dir=data_dir)) as (memory, pid):
         for file in files:
             spaces = spaces_of(file)
             started = time.perf_counter()

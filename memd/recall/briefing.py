@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from memd.notes import DAY
-from memd.recall.rank import Ranked
+from memd.recall.rank import Ranked, retention, strength
 from memd.recall.scope import Scope
 from memd.store import relations
 from memd.store.records import TurnRecord
@@ -17,7 +16,6 @@ from memd.text.traits import Trait
 _RECENT_TURNS = 150
 _STANDING_OUT = 100
 _PIECES_PER_TURN = 3
-_FADING_DAYS = 30
 _SAME_TRACE = 0.7
 
 
@@ -51,14 +49,11 @@ async def _candidates(scope: Scope, pinned: Sequence[TurnRecord]) -> Rows:
 
 def _worth(rows: Rows) -> NDArray[np.float64]:
     """0 to 1. A note fades from when it was last said or useful, more slowly the stronger it is."""
-    strength = np.maximum(rows["repeats"] + 3.0 * rows["feedback"], 0.25)
-    touched = np.maximum(rows["touched"], rows["at"])
-    idle_days = (touched.max(initial=0) - touched) / DAY
-    retention = 1 / (1 + idle_days / (_FADING_DAYS * strength))
+    latest = int(np.maximum(rows["touched"], rows["at"]).max(initial=0))
     # Small talk is repeated most of all, and says least.
     substance = np.minimum(rows["length"] / 3, 1) ** 3
     substance[(rows["traits"] & Trait.ONLY_ASKS.value != 0) | (rows["superseded_at"] != 0)] *= 0.3
-    return np.asarray(substance * retention * strength / (strength + 1))
+    return np.asarray(substance * retention(rows, latest) * strength(rows) / (strength(rows) + 1))
 
 
 def _spread(worth: NDArray[np.float64], traces: list[int]) -> NDArray[np.float32]:

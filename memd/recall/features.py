@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memd.inference.embedder import Embedded, unit_rows
-from memd.notes import DAY, MAX_POSITION, PIECE_BITS, SESSION_SHIFT, TURN_STEP
+from memd.notes import DAY, MAX_POSITION, PIECE_BITS, SESSION_SHIFT
 from memd.recall.gather import Candidates
 from memd.recall.matches import Numbers, closeness_in_time, session_start, turn_range
 from memd.recall.query import Query, Wants
@@ -20,7 +20,9 @@ from memd.text.traits import Trait
 Features = dict[str, Numbers]
 _Named = Iterator[tuple[str, Numbers | Mask]]
 
+_RINGS = np.array([[0], [1], [2], [4]])
 _LEADERS = 32
+_FEWEST_EXCHANGES = 0.2
 # Cosines that differ by less than this are not stretched to fill the scale.
 _LEAST_SPREAD = 0.25
 
@@ -49,9 +51,24 @@ class Measures:
         self.own = matches.in_note(self.addresses)
         self.coverage = matches.coverage(self.own)
         self.words = self.scaled(self.own @ matches.weights)
-        self.around = self.scaled(matches.around(self.addresses))
+
+        self.turn = turn_range(self.addresses, 0, 0)
+        self.reach = self._is_in_conversation() | self.has(Trait.POINTS_BACK)
+        """Whether the turns around a note bear on it. In a list of facts they do not."""
+        start = session_start(self.addresses)
+        self.session = np.where(self.reach, (start, start + (1 << SESSION_SHIFT)), self.turn)
+        self.around = self.scaled(matches.around(self.addresses, self.reach))
         self.before = turn_range(self.addresses, -1, -1)
         self.is_reply = self.total(self.has(Trait.ASKS), *self.before) > 0
+
+    def _is_in_conversation(self) -> Mask:
+        """Whether voices alternate in each candidate's session, as far as the candidates show."""
+        _, session = np.unique(self.addresses >> SESSION_SHIFT, return_inverse=True)
+        voices = self.rows["speaker"] + self.rows["role"]
+        is_next = np.diff(self.addresses >> PIECE_BITS) == 1
+        is_exchange = is_next & ((voices[1:] != voices[:-1]) | self.has(Trait.ASKS)[:-1])
+        balance = np.bincount(session[1:], is_exchange - _FEWEST_EXCHANGES * is_next, len(session))
+        return np.asarray(balance[session] >= 0)
 
     def has(self, trait: Trait) -> Mask:
         return np.asarray(self.traits & trait.value != 0)
@@ -94,7 +111,7 @@ def _meaning(m: Measures) -> _Named:
 def _words(m: Measures) -> _Named:
     yield "words.bm25", m.words
     yield "words.unreadable", m.words * (1 - m.readable)
-    earlier = m.matches.between(session_start(m.addresses), m.before[1])
+    earlier = m.matches.between(m.session[0], m.turn[0])
     yield "words.first_mention", m.matches.coverage(m.own * (earlier == 0))
 
 
@@ -105,7 +122,7 @@ def _neighbours(m: Measures) -> _Named:
     yield "neighbours.words_and_meaning", m.around * m.meaning
 
     peaks = np.exp(4 * m.meaning) * ~m.rows["echo"]
-    near = sum(m.total(peaks, *turn_range(m.addresses, -n, n)) for n in (0, 1, 2, 4))
+    near = sum(m.total(peaks, *turn_range(m.addresses, -n, n)) for n in _RINGS * m.reach)
     yield "neighbours.meaning", np.log1p(near) / 4
     yield "neighbours.asked", m.is_reply
     yield "neighbours.asked_meaning", m.is_reply * np.log1p(m.total(peaks, *m.before)) / 4
@@ -148,7 +165,7 @@ def _answer(m: Measures) -> _Named:
 def _style(m: Measures) -> _Named:
     yield "style.length", np.log1p(np.minimum(m.rows["length"], 25).astype(np.float64)) / 3
     yield "style.long_turn", np.log(m.rows["pieces"].clip(1, 8))
-    yield "style.later_piece", m.addresses > m.before[1]
+    yield "style.later_piece", m.addresses > m.turn[0]
     yield "style.number", m.has(Trait.NUMBER)
     yield "style.deed", m.has(Trait.DEED)
     yield "style.ends_asking", m.has(Trait.ENDS_ASKING)
@@ -185,18 +202,17 @@ def _first_belief(m: Measures, found: Features) -> Numbers:
 
 
 def _beliefs(m: Measures, belief: Numbers) -> _Named:
-    start = session_start(m.addresses)
-    end = start + (1 << SESSION_SHIFT)
+    start, end = m.session
     yield "session.belief", np.sqrt(m.total(belief, start, end))
     # What comes before the likely answer is mostly the run-up to it.
-    yield "session.belief_later", np.sqrt(m.total(belief, m.before[1] + TURN_STEP, end))
-    yield "session.belief_just_before", np.sqrt(m.total(belief, *turn_range(m.addresses, -2, -1)))
+    yield "session.belief_later", np.sqrt(m.total(belief, m.turn[1], end))
+    just_before = m.total(belief, *turn_range(m.addresses, -2, -1))
+    yield "session.belief_just_before", np.sqrt(just_before) * m.reach
 
     # When nothing stands out, news is a good guess, and people open with their news.
     doubt = -(belief @ np.log(belief + 1e-12)) / 3
-    yield "doubt.opening", doubt * 3 / (3 + (m.addresses >> PIECE_BITS & MAX_POSITION))
-    yield "doubt.deed", doubt * m.has(Trait.DEED)
-    yield "doubt.neighbours", doubt * m.around
+    position = m.addresses >> PIECE_BITS & MAX_POSITION
+    yield "session.opening", doubt * 3 / (3 + position) * m.reach
 
 
 def _likeness(m: Measures, belief: Numbers) -> _Named:
@@ -204,14 +220,11 @@ def _likeness(m: Measures, belief: Numbers) -> _Named:
     rows, leaders = m.rows, np.argsort(-belief)[:_LEADERS]
     leaders = leaders[m.may_answer[leaders]]
     likeness = m.centred @ m.centred[leaders].T * m.trust[:, None]
-    sessions = m.addresses >> SESSION_SHIFT
-    together = sessions[:, None] == sessions[leaders]
-    follows = together & (m.before[1][:, None] > m.addresses[leaders])
+    together = m.session[0][:, None] == m.session[0][leaders]
+    follows = together & (m.turn[0][:, None] > m.addresses[leaders])
     is_newer = ~together & (rows["at"][:, None] > rows["at"][leaders])
     yield "novelty.repeats_session", (likeness * follows).max(axis=1, initial=0)
     yield "novelty.repeats_space", (likeness * is_newer).max(axis=1, initial=0)
-    prompts = rows.vectors[m.addresses.searchsorted(m.before[1]) - 1]
-    yield "novelty.repeats_prompt", np.vecdot(rows.vectors, prompts) * m.is_reply * m.trust
 
     # The rest of a list is like its first items, and in other sessions.
     elsewhere = (likeness * ~together) @ belief[leaders]

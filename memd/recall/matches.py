@@ -17,6 +17,7 @@ from memd.store.records import State
 Numbers = NDArray[np.float64]
 Positions = NDArray[np.int64]
 """Addresses, signed so that they can be subtracted."""
+Offset = Positions | int
 
 _K1 = 1.2
 _B = 0.5
@@ -61,17 +62,17 @@ class Matches:
     def in_note(self, addresses: Positions) -> Numbers:
         return self.between(addresses, addresses + 1)
 
-    def in_turns(self, addresses: Positions, first: int, last: int) -> Numbers:
-        """In the turns from `first` to `last`, counted from each address's own."""
+    def in_turns(self, addresses: Positions, first: Offset, last: Offset) -> Numbers:
         return self.between(*turn_range(addresses, first, last))
 
     def in_session(self, addresses: Positions) -> Numbers:
         start = session_start(addresses)
         return self.between(start, start + (1 << SESSION_SHIFT))
 
-    def around(self, addresses: Positions) -> Numbers:
+    def around(self, addresses: Positions, reach: NDArray[np.bool_] | bool = True) -> Numbers:
         """The BM25 of the five turns around each address, where the note and its prompt lead."""
-        near = self.in_turns(addresses, -2, 2) + 0.4 * self.in_turns(addresses, -1, 0)
+        near = self.in_turns(addresses, -2 * reach, 2 * reach)
+        near += 0.4 * self.in_turns(addresses, -1 * reach, 0)
         return self.bm25(0.5 * near + 0.3 * self.in_note(addresses))
 
     def bm25(self, table: Numbers) -> Numbers:
@@ -86,7 +87,8 @@ def saturate(count: Numbers) -> Numbers:
     return count * (_K1 + 1) / (count + _K1)
 
 
-def turn_range(addresses: Positions, first: int, last: int) -> tuple[Positions, Positions]:
+def turn_range(addresses: Positions, first: Offset, last: Offset) -> tuple[Positions, Positions]:
+    """The turns from `first` to `last`, counted from each address's own."""
     turn = addresses >> PIECE_BITS
     return turn + first << PIECE_BITS, turn + last + 1 << PIECE_BITS
 

@@ -22,11 +22,12 @@ _MOST_PERIODS = 4
 _MOST_SPEAKERS = 4
 _EMBEDDED_CHARACTERS = 2000
 _WINDOW_CHARACTERS = 500
+# The weights of terms that may well be missing from the answer.
 _WEAK = 0.5
-"""The weight of a term that may well be missing from the answer."""
+_FAINT = 0.25
 
 _FILLERS = frozenset(terms(" ".join(FILLERS)))
-# These frame a question, and say nothing of its subject.
+# These mostly frame a question, and say nothing of its subject.
 _FRAMING = frozenset(
     terms(
         "kind type sort many much long often likely name please tell say mention remind remember "
@@ -92,7 +93,6 @@ class Query(Struct, kw_only=True):
     now: datetime
     wants: Wants
     about_present: bool
-    about_past: bool
     is_small_talk: bool
     """Such as "ok, go on", which no note answers, however like it."""
 
@@ -112,7 +112,7 @@ def understand(
     telling = sum(weight == 1 for weight in weights.values())
     embedded = _in_first_person(subject, people) if weights else text
     for term in terms(" ".join(period.phrase for period in periods)):
-        weights.setdefault(term, _WEAK / 2)
+        weights.setdefault(term, _FAINT)
     for term in terms(" ".join(people)):
         weights.setdefault(term, 0 if telling else _WEAK)
 
@@ -138,8 +138,7 @@ def understand(
         now=now,
         wants=_wants(lower, names_someone=bool(named)),
         about_present=is_present,
-        about_past=not is_present,
-        is_small_talk=not (telling or named or periods or _QUESTION.search(lower)),
+        is_small_talk=_FILLERS.issuperset(terms(text)) and not (named or _QUESTION.search(lower)),
     )
 
 
@@ -186,9 +185,10 @@ def _in_first_person(text: str, people: Sequence[str]) -> str:
 
 
 def _weigh(text: str) -> dict[str, float]:
-    found = dict.fromkeys(terms(text))
-    subject = [term for term in found if term not in _FRAMING] or found
-    return {term: _WEAK if term in _FILLERS else 1 for term in subject}
+    return {
+        term: _FAINT if term in _FRAMING else _WEAK if term in _FILLERS else 1
+        for term in terms(text)
+    }
 
 
 def _leans(text: str, telling: int, named: dict[str, str]) -> bool:

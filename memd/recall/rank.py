@@ -22,7 +22,8 @@ from memd.store.rows import Rows
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
-_FADING_DAYS = 90
+_FADING_DAYS = 30
+_PROMISING = 0.35
 _SMALL_TALK = 0.25
 """The highest score for a query that asks nothing."""
 
@@ -53,8 +54,9 @@ def rank(query: Query, embedded: Embedded, candidates: Candidates, explain: bool
     features = measure(m)
     parts = {name: weight * features[name] for name, weight in WEIGHTS.order.items()} | rules(m)
     totals = np.sum(list(parts.values()), axis=0)
-    parts["rules.same_turn"] = same_turn(m, totals)
-    totals += parts["rules.same_turn"]
+    parts["rules.same_turn"] = _same_turn(m, totals)
+    parts["rules.second_hop"] = _second_hop(features["hops.shared_name"], totals)
+    totals += parts["rules.same_turn"] + parts["rules.second_hop"]
 
     order = np.lexsort((-m.rows["at"], -totals))
     scores = _scores(evidence(m, features), totals.max() - totals, order)
@@ -70,20 +72,38 @@ def rules(m: Measures) -> Features:
     _, note = np.unique(rows["note"], return_inverse=True)
     feedback = np.bincount(note, rows["feedback"] * rows["latest"])[note]
     repeats = np.maximum(np.bincount(note, rows["repeats"] * rows["latest"])[note], 1)
-    idle_days = (micros(m.query.now) - np.maximum(rows["touched"], rows["at"])).clip(0) / DAY
     return {
         "rules.identifier": 4 * _identified(m),
         "rules.echo": -12.0 * rows["echo"],
         "strength.feedback": 2 * np.tanh(feedback / 2),
         "strength.repeats": 0.8 * (1 - repeats**-0.5) * (rows["length"] > 1),
-        "strength.fading": -0.1 * idle_days / (idle_days + _FADING_DAYS * repeats),
+        "strength.fading": 0.1 * (retention(rows, micros(m.query.now)) - 1),
     }
 
 
-def same_turn(m: Measures, totals: Numbers) -> Numbers:
+def strength(rows: Rows) -> Numbers:
+    return np.maximum(rows["repeats"] + 3.0 * rows["feedback"], 0.25)
+
+
+def retention(rows: Rows, now: int) -> Numbers:
+    """From 1 when a note was last said or useful, towards 0: more slowly the stronger it is."""
+    idle_days = (now - np.maximum(rows["touched"], rows["at"])).clip(0) / DAY
+    return np.asarray(1 / (1 + idle_days / (_FADING_DAYS * strength(rows))))
+
+
+def _same_turn(m: Measures, totals: Numbers) -> Numbers:
     """A turn's best piece goes ahead of its others, so that one long turn cannot fill a reply."""
     _, starts, turn = np.unique(m.addresses >> PIECE_BITS, return_index=True, return_inverse=True)
     return np.asarray(-1.5 * (totals < np.maximum.reduceat(totals, starts)[turn]))
+
+
+def _second_hop(promise: Numbers, totals: Numbers) -> Numbers:
+    """The note that may complete the best one stays near it, even with no word of the query."""
+    lift = np.zeros(len(totals))
+    if len(promising := np.flatnonzero(promise >= _PROMISING)):
+        chosen = promising[totals[promising].argmax()]
+        lift[chosen] = max(totals.max() - 2 - totals[chosen], 0)
+    return lift
 
 
 def evidence(m: Measures, features: Features) -> Features:
@@ -97,6 +117,7 @@ def evidence(m: Measures, features: Features) -> Features:
         "coverage_unreadable": np.sqrt(m.coverage) * (1 - m.trust),
         "coverage_by_prompt": (with_prompt - m.coverage).clip(0) * was_asked,
         "speaker": features["speaker.named"],
+        "shared_name": features["hops.shared_name"],
         "date": np.maximum(features["dates.said"], features["dates.referred_to"]),
     }
 

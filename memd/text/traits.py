@@ -56,7 +56,7 @@ _PATTERNS = {
     ),
     Trait.ADDRESSES.value: re.compile(r", [A-Z][a-z]+[.!?]"),
     Trait.POINTS_BACK.value: re.compile(
-        r"(?i)\A\W{0,3}(?:yes|yeah|yep|yup|no|nope|sure|it|that|they|he|she|those)\b"
+        r"(?i)\A\W{0,3}(?:yes|yeah|yep|yup|no|nope|sure|it|that|they|he|she|those|his|her|its|their)\b"
     ),
 }
 
