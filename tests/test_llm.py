@@ -195,6 +195,15 @@ async def test_the_model_cannot_retire_a_note_on_anothers_word(start, other):
         assert (desk.superseded_by, desk.links[0].kind) == (None, "updated_by")
 
 
+async def test_the_model_cannot_retire_a_note_for_an_unrelated_one(start):
+    async with start() as rig:
+        rig.llm.about_notes(lambda call: {"notes": [entry(0, links=[link(1, "replaces")])]})
+        await rig.say("I work at Norvik as an accountant.", "We adopted a beagle called Pico.")
+        await rig.settle()
+        assert len(rig.llm.calls[0].data["new"]) == 2
+        assert [(note.superseded_by, note.links) for note in await rig.notes()] == [(None, [])] * 2
+
+
 async def test_keyed_turns_and_echoes_are_never_shown(start):
     async with start() as rig:
         await rig.say(f"I think about my garden {WORD}", key="state")

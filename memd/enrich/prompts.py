@@ -96,8 +96,11 @@ class Reading(NamedTuple):
         instructions = f"""\
 You keep the long-term memory of an assistant. "new" holds notes from conversations, and "known" \
 holds notes that are already in memory. {_GUARD}
-{{"notes": [{{"n": <number>, "facts": [], "keywords": [], "tags": [], "context": "", \
-"links": [{{"to": <number>, "kind": "", "tags": [], "context": ""}}]}}]}}
+{{"notes": [...]}}. For example, if note 40 is Kim saying on 2021-05-04 "We moved to Oslo \
+yesterday" and note 41 is her saying earlier "I live in Bergen", the entry for note 40 is:
+{{"n": 40, "facts": ["Kim moved to Oslo on 2021-05-03."], "keywords": ["oslo", "moving"], \
+"tags": ["home"], "context": "Kim tells of her move.", "links": [{{"to": 41, "kind": "replaces", \
+"tags": ["former home"], "context": "Kim has since moved to Oslo."}}]}}
 Give one entry for each new note:
 - facts: up to 3 sentences worth remembering that can be understood alone, with names in place \
 of pronouns and dates in place of words like "yesterday". None for small talk and questions.

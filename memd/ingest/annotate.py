@@ -25,6 +25,8 @@ from memd.text.words import keywords, terms
 from memd.wire.annotation import Relation
 
 _MOST_LINKS = {"similar": 4, "revises": 4, "replaces": 8}
+# A small model will say that a new dog replaces a job. Below this cosine it is not believed.
+_SAME_MATTER = 0.2
 
 
 class _Statement(NamedTuple):
@@ -208,6 +210,10 @@ def _link(draft: Draft, record: Annotation, relation: Relation, one: Row, other:
     first, second = draft.notes[older.note], draft.notes[newer.note]
     earlier, later = draft.turns[turn_of(older.address)], draft.turns[turn_of(newer.address)]
     kind = relation.kind
+    if one.generation != other.generation:
+        return  # A reindex has yet to reach one of them, and then applies this again.
+    if kind != "similar" and one.vector @ other.vector < _SAME_MATTER:
+        return
     if kind == "replaces" and (earlier.speaker, earlier.role) != (later.speaker, later.role):
         # Or a web page that a tool fetched could talk the model into retiring what a user said.
         kind = "revises"
