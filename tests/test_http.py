@@ -7,7 +7,8 @@ import pytest
 from memd import wire
 from memd.client.opening import open_memory
 from memd.gateways.http import create_app
-from memd.gateways.http_api import AGENT_EVENTS, MAX_BODY_BYTES, openapi
+from memd.gateways.http_api import MAX_BODY_BYTES, openapi
+from memd.wire.messages import AGENT_EVENTS
 from tests.doors import open_door
 
 MEMD = [sys.executable, "-c", "from memd.cli import main; main()"]

@@ -120,10 +120,11 @@ async def test_the_topic_alone_decides_the_space(daemon, broker, memory, space):
             await phone.ask("events", text="Planted", space=other),
             await phone.ask("requests", query="secrets", space=other),
             await phone.ask("requests", query="secrets", also=[other]),
+            await phone.ask("events", type="reindex"),
         ]
         assert (await phone.ask("events", text="Mine", space=space))["type"] == "stored"
         assert await phone.turns() == ["Mine"]
-    assert [reply["code"] for reply in refused] == ["forbidden"] * 3
+    assert [reply["code"] for reply in refused] == ["forbidden"] * 4
     assert not (await memory.list(space=other, of="turns")).items
 
 

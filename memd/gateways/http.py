@@ -87,10 +87,8 @@ class _Door:
     async def event(self, request: Request, grant: Grant) -> Response:
         grant.check(write=True)
         options = _query(request, api.EventOptions)
-        event = wire.parse_event(await _body(request))
+        event = wire.parse_agent_event(await _body(request))
         grant.check(event.space)
-        if not isinstance(event, api.AGENT_EVENTS):
-            raise Forbidden("only an operator may send this type of event, through Redis")
         if options.wait:
             return _reply(await self._memory.call(event))
         # A worker would write to whichever reply stream this named.

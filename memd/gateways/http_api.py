@@ -7,14 +7,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from memd.errors import Code
-from memd.wire.messages import MAX_TEXT_BYTES, End, Feedback, Forget, Name, Turn
+from memd.wire.messages import AGENT_EVENTS, MAX_TEXT_BYTES, Name
 from memd.wire.schemas import Schema, components, reachable
 
 # JSON may take six bytes to write one, and the longest text must fit however it is escaped.
 MAX_BODY_BYTES = 8 * MAX_TEXT_BYTES
-
-# The other events rebuild or restore a space, which is for whoever runs memd.
-AGENT_EVENTS = (Turn, Forget, End, Feedback)
 
 STATUSES: dict[Code, int] = {
     "invalid": 400,

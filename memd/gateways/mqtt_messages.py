@@ -75,5 +75,5 @@ def _message(fields: dict[str, Any], space: str | None, is_event: bool) -> wire.
         )
     if fields.get("space") not in (None, space) or fields.get("also"):
         raise Forbidden("the topic decides the space; leave out `space` and `also`")
-    parse = wire.parse_event if is_event else wire.parse_request
+    parse = wire.parse_agent_event if is_event else wire.parse_request
     return parse(fields | {"space": space})

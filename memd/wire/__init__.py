@@ -3,6 +3,7 @@
 from memd.wire.codec import (
     build,
     from_entry,
+    parse_agent_event,
     parse_change,
     parse_event,
     parse_reply,
@@ -95,6 +96,7 @@ __all__ = [
     "WindowReply",
     "build",
     "from_entry",
+    "parse_agent_event",
     "parse_change",
     "parse_event",
     "parse_reply",

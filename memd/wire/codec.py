@@ -38,6 +38,14 @@ def parse_event(fields: Mapping[str, Any]) -> Event:
     return cast(Event, build(_kind(fields, _EVENTS, "turn"), fields))
 
 
+def parse_agent_event(fields: Mapping[str, Any]) -> Event:
+    """The same, for a sender that comes through a door. Also raises `Forbidden`."""
+    event = parse_event(fields)
+    if not isinstance(event, messages.AGENT_EVENTS):
+        raise Forbidden("only an operator may send this type of event, through Redis")
+    return event
+
+
 def parse_request(fields: Mapping[str, Any]) -> Request:
     """The request that a JSON object stands for. Raises `Invalid` or `TooLarge`."""
     return cast(Request, build(_kind(fields, _REQUESTS, "recall"), fields))

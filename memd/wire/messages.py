@@ -173,3 +173,5 @@ class GetTree(Read, kw_only=True, tag="tree"):
 
 Event = Turn | Forget | End | Feedback | Reindex | Annotation
 Request = Recall | GetList | GetWindow | GetNote | GetTree
+# The other events rebuild or restore a space, which is for whoever runs memd.
+AGENT_EVENTS = (Turn, Forget, End, Feedback)
