@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from icu4py.breakers import WordBreaker
 from Stemmer import Stemmer
@@ -38,6 +39,12 @@ _HAN_PARTICLES = frozenset("的了是在我你他她它们們和也都就这這�
 _LONGEST_CACHED = 40
 
 
+class _Word(NamedTuple):
+    written: str
+    stem: str
+    is_name: bool
+
+
 def terms(text: str) -> list[str]:
     """What a text is indexed or searched under, in order and with repeats."""
     found: list[str] = []
@@ -50,15 +57,11 @@ def keywords(text: str, limit: int = 6) -> list[str]:
     """The words that say most about a text, in lower case, the most telling first."""
     weights: Counter[str] = Counter()
     spelling: dict[str, str] = {}
-    for word, opens_sentence in _words(text):
-        lower = word.lower()
-        if not _is_telling(lower):
-            continue
-        stem = _stem(lower)
-        spelling.setdefault(stem, lower)
+    for word in _telling_words(text):
+        spelling.setdefault(word.stem, word.written)
         # With no corpus at hand, length stands in for rarity.
-        weights[stem] += min(len(word), 9) + 6 * _is_name(word, opens_sentence)
-    return [spelling[stem] for stem, _ in weights.most_common(limit)]
+        weights[word.stem] += min(len(word.written), 9) + 6 * word.is_name
+    return [spelling[stem].lower() for stem, _ in weights.most_common(limit)]
 
 
 def names(text: str) -> list[str]:
@@ -66,13 +69,7 @@ def names(text: str) -> list[str]:
 
     A capital at the start of a sentence proves nothing, so a plain word there is not counted.
     """
-    return list(
-        dict.fromkeys(
-            word
-            for word, opens_sentence in _words(text)
-            if _is_name(word, opens_sentence) and _is_telling(word.lower())
-        )
-    )
+    return list(dict.fromkeys(word.written for word in _telling_words(text) if word.is_name))
 
 
 def _terms(chunk: str) -> tuple[str, ...]:
@@ -154,14 +151,32 @@ def _stem(word: str) -> str:
     return stem
 
 
-def _words(text: str) -> Iterator[tuple[str, bool]]:
-    """Each word as written, and whether it opens a sentence."""
+def _telling_words(text: str) -> list[_Word]:
+    found: list[_Word] = []
     for start, end in sentences(text):
-        for index, token in enumerate(_TOKEN.finditer(_clean(text[start:end]))):
-            if token.lastgroup:
-                yield from ((word, False) for word in WordBreaker(token[0], ""))
-            else:
-                yield _CONTRACTION.sub("", token[0]), index == 0
+        opens_sentence = True
+        for chunk in text[start:end].split():
+            read = _cached_words if len(chunk) <= _LONGEST_CACHED else _words
+            words, opens_sentence = read(chunk, opens_sentence)
+            found += words
+    return found
+
+
+def _words(chunk: str, opens_sentence: bool) -> tuple[tuple[_Word, ...], bool]:
+    """The telling words between two blanks, and whether the sentence has yet to open."""
+    found = []
+    for token in _TOKEN.finditer(_clean(chunk)):
+        spelt = WordBreaker(token[0], "") if token.lastgroup else [_CONTRACTION.sub("", token[0])]
+        found += [
+            _Word(word, _stem(word.lower()), _is_name(word, opens_sentence))
+            for word in spelt
+            if _is_telling(word.lower())
+        ]
+        opens_sentence = False
+    return tuple(found), opens_sentence
+
+
+_cached_words = lru_cache(maxsize=1 << 15)(_words)
 
 
 def _is_telling(word: str) -> bool:
