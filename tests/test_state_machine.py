@@ -327,8 +327,9 @@ class Machine(RuleBasedStateMachine):
         (self.abandoned.discard if outcome else self.abandoned.add)(space)
         return outcome
 
-    @rule(space=spaces, stops=st.lists(stops, min_size=1, max_size=4))
-    def work(self, space, stops):
+    @rule(space=spaces, reader=st.integers(1, 3), stops=st.lists(stops, min_size=1, max_size=4))
+    def work(self, space, reader, stops):
+        self.read(reader)
         self.read(None)
         for stop in stops:
             self.step(space, stop)
