@@ -17,11 +17,11 @@ from memd.store.space import Space
 from memd.store.topics import CATEGORY, DOMAIN, ROOT, TRACE
 from memd.store.vectors import Floats, Nearest
 
-_BEAM = {DOMAIN: (3, 14), CATEGORY: (4, 32), TRACE: (6, 64)}
-_CLOSE = 0.25
-_VOTES = 0.25
+_BEAM = {DOMAIN: (3, 16), CATEGORY: (4, 40), TRACE: (6, 80)}
+_CLOSE = 0.35
+_VOTES = 0.6
 """What a branch gains, as a cosine, when all the keyword hits are in it."""
-_MOST_NOTES = 4000
+_MOST_NOTES = 5000
 
 
 class Route(NamedTuple):
