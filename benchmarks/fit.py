@@ -47,16 +47,13 @@ class Case(NamedTuple):
     space: str
     fold: int
     question: Question
-    sample: Sample
     query: Query
-    names: list[str]
-    """Of the sample's features."""
+    sample: Sample | None
+    """None when there was no candidate."""
     evidence: Features
 
 
-async def collect(
-    worker: Worker, file: Path, name: str, fold: int, question: Question
-) -> Case | None:
+async def collect(worker: Worker, file: Path, name: str, fold: int, question: Question) -> Case:
     space = await worker.store.open(name)
     speakers = space.read_speakers()
     await space.fetch(speakers, space.ids.load(question.evidence))
@@ -64,35 +61,33 @@ async def collect(
     embedded = await worker.models.embedder.embed_query(query.text)
     candidates = await gather(Scope(space), query, embedded, "flat", 10)
     if not len(candidates.rows):
-        return None
+        return Case(file, name, fold, question, query, None, {})
     m = Measures(query, embedded, candidates)
     features = measure(m)
     sample = Sample(
+        list(features),
         np.stack(list(features.values()), axis=1),
         np.sum(list(rank.rules(m).values()), axis=0),
         m.addresses >> PIECE_BITS,
         [address >> PIECE_BITS for address in space.ids.found(question.evidence)],
     )
-    return Case(
-        file, name, fold, question, sample, query, list(features), rank.evidence(m, features)
-    )
+    return Case(file, name, fold, question, query, sample, rank.evidence(m, features))
 
 
 def totals_of(case: Case, weights: Floats) -> Floats:
     return case.sample.features @ weights + case.sample.fixed
 
 
-def recall_at_10(turns_best_first: np.ndarray, case: Case) -> float:
-    return quality.recall_at(
-        10, list(dict.fromkeys(turns_best_first.tolist())), case.sample.evidence
-    )
+def recall_at_10(turns_best_first: np.ndarray, evidence: Sequence[int]) -> float:
+    return quality.recall_at(10, list(dict.fromkeys(turns_best_first.tolist())), evidence)
 
 
 class Fitter:
     def __init__(self, cases: Sequence[Case]) -> None:
-        self.cases = [case for case in cases if case.question.evidence]
-        self.others = [case for case in cases if not case.question.evidence]
-        self.names = cases[0].names
+        self.answerable = [case for case in cases if case.question.evidence]
+        self.cases = [case for case in self.answerable if case.sample]
+        self.others = [case for case in cases if case.sample and not case.question.evidence]
+        self.names = self.cases[0].sample.names
         self.lists = Lists([case.sample for case in self.cases])
         files = [case.file for case in self.cases]
         sizes = np.array([files.count(file) for file in files])
@@ -122,7 +117,7 @@ class Fitter:
             if case.question.evidence:
                 groups = [(best[:10][is_right[:10]], True, 2), (best[~is_right][10:40], False, 0.5)]
             else:
-                groups = [(best[:_LEADING], False, 1)]
+                groups = [(best[:_LEADING], False, 3)]
             for rows, label, share in groups:
                 examples.append(np.stack(list(measures.values()), axis=1)[rows])
                 labels += [label] * len(rows)
@@ -132,18 +127,21 @@ class Fitter:
 
     def held_out(self, without: str = "") -> list[float]:
         folds = [self.order(lambda case, n=n: case.fold != n, without) for n in range(FOLDS)]
-        return [self.recall(case, folds[case.fold]) for case in self.cases]
+        return [self.recall(case, folds[case.fold]) for case in self.answerable]
 
     def recall(self, case: Case, weights: Floats) -> float:
-        return recall_at_10(case.sample.turns[np.argsort(-totals_of(case, weights))], case)
+        if case.sample is None:
+            return 0.0
+        ranked = case.sample.turns[np.argsort(-totals_of(case, weights))]
+        return recall_at_10(ranked, case.sample.evidence)
 
     def print_row(self, label: str, recalls: Sequence[float]) -> None:
-        files = np.array([case.file.name for case in self.cases])
+        files = np.array([case.file.name for case in self.answerable])
         means = (np.mean(recalls, where=files == file) for file in dict.fromkeys(files))
         print(f"{label:28}", *(f"{mean:.3f}" for mean in means), sep="  ", flush=True)
 
 
-async def baselines(worker: Worker, case: Case) -> tuple[float, float]:
+async def baselines(worker: Worker, case: Case) -> tuple[float, ...]:
     """R@10 of BM25 alone and of vectors alone, given the question as it was asked."""
     space, text = await worker.store.open(case.space), case.question.text
     query = msgspec.structs.replace(case.query, terms=dict.fromkeys(terms(text), 1))
@@ -153,20 +151,24 @@ async def baselines(worker: Worker, case: Case) -> tuple[float, float]:
     embedded = await worker.models.embedder.embed_query(text)
     [near] = await space.nearest("notes", embedded.vectors, 200)
     worded = matches.addresses[np.argsort(-matches.scores)]
-    return recall_at_10(worded >> PIECE_BITS, case), recall_at_10(near.ids >> PIECE_BITS, case)
+    await space.fetch(space.ids.load(case.question.evidence))
+    evidence = [address >> PIECE_BITS for address in space.ids.found(case.question.evidence)]
+    return tuple(recall_at_10(found >> PIECE_BITS, evidence) for found in (worded, near.ids))
 
 
 async def ablate(worker: Worker, fitter: Fitter, files: Sequence[Path]) -> None:
     """The ranker alone, without the ordering of changed facts that follows it."""
     print("\nR@10 on", ", ".join(file.name for file in files))
-    words, vectors = zip(*[await baselines(worker, case) for case in fitter.cases], strict=True)
+    words, vectors = zip(
+        *[await baselines(worker, case) for case in fitter.answerable], strict=True
+    )
     fitter.print_row("BM25 alone", words)
     fitter.print_row("vectors alone", vectors)
     fitter.print_row("held out by conversation", fitter.held_out())
     if len(files) > 1:
         apart = {file: fitter.order(lambda case, file=file: case.file != file) for file in files}
         fitter.print_row(
-            "held out by file", [fitter.recall(c, apart[c.file]) for c in fitter.cases]
+            "held out by file", [fitter.recall(c, apart[c.file]) for c in fitter.answerable]
         )
     for group in dict.fromkeys(name.partition(".")[0] for name in fitter.names):
         fitter.print_row(f"without {group}", fitter.held_out(group))
@@ -198,7 +200,7 @@ async def collect_all(worker: Worker, files: Sequence[Path]) -> list[Case]:
                 ]
                 for question in *conversation.questions, *strays:
                     cases.append(await collect(worker, file, name, number % FOLDS, question))
-    return [case for case in cases if case]
+    return cases
 
 
 async def main(

@@ -17,6 +17,7 @@ _LEAST_DEVIATION = 0.05
 class Sample(NamedTuple):
     """One question's candidates, in order of address."""
 
+    names: list[str]
     features: Floats
     fixed: Floats
     """The part of each total that is not fitted."""

@@ -88,8 +88,10 @@ def report(outcomes: Sequence[Outcome]) -> None:
         )
         in_context = np.mean([_has_answer(outcome) for outcome in group])
         print(f"{name:26} {len(group):9}  {recalls}  {in_context:17.3f}  {_sure(group):16.3f}")
-    if others := [outcome for outcome in outcomes if not outcome.question.evidence]:
-        print(f"{'no answer':26} {len(others):9}  {_sure(others):56.3f}")
+    unanswerable = [outcome for outcome in outcomes if not outcome.question.evidence]
+    for name in dict.fromkeys(outcome.question.category for outcome in unanswerable):
+        group = [outcome for outcome in unanswerable if outcome.question.category == name]
+        print(f"{f'no answer ({name})':26} {len(group):9}  {_sure(group):56.3f}")
 
 
 def _has_answer(outcome: Outcome) -> bool:

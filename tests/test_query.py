@@ -38,8 +38,8 @@ def test_a_speakers_name_says_who_and_not_what():
     assert query.terms == {"bike": 1, "ana": 0}
 
 
-def test_an_agent_named_by_a_common_word_leaves_the_word_in_the_question():
-    query = read("Why did the shell script fail?", ["shell"])
+def test_a_name_that_is_also_a_word_stays_in_the_question():
+    query = read("Why did the shell script fail?", ["Shell"])
     assert query.text == "Why did the shell script fail?"
     assert query.terms["shell"] == 1
 

@@ -15,7 +15,7 @@ from memd.recall.features import Measures, measure
 from memd.recall.gather import Candidates
 from memd.recall.matches import Matches
 from memd.recall.query import understand
-from memd.recall.rank import WEIGHTS, rank
+from memd.recall.rank import WEIGHTS, falling, rank
 from memd.store.postings import TERM, Postings
 from memd.store.records import State
 from memd.store.rows import COLUMNS, Rows
@@ -81,6 +81,10 @@ def test_vectors_count_for_nothing_where_the_model_cannot_read(addresses, seed):
     assert scores[0] == pytest.approx(scores[1])
 
 
+def test_a_good_match_far_down_does_not_lift_all_that_are_above_it():
+    assert falling(np.array([5.0, -3, -3, -3, 5, -4])).tolist() == [5, -1, -1, -1, -1, -4]
+
+
 def test_every_feature_has_a_weight():
     embedded, candidates, _ = made_up(np.array([turn_address(1, 0)]), 0)
     assert list(measure(Measures(QUERY, embedded, candidates))) == list(WEIGHTS.order)
@@ -89,7 +93,10 @@ def test_every_feature_has_a_weight():
 def test_fitting_finds_the_feature_that_marks_the_evidence():
     chance = np.random.default_rng(0)
     tables = chance.normal(size=(200, 20, 2))
-    samples = [Sample(t, np.zeros(20), np.arange(20), [t[:, 1].argmin()]) for t in tables]
+    samples = [
+        Sample(["noise", "signal"], t, np.zeros(20), np.arange(20), [t[:, 1].argmin()])
+        for t in tables
+    ]
     noise, signal = Lists(samples).fit(np.ones(200), np.ones(2, bool))
     assert signal < -1
     assert abs(noise) < 0.2

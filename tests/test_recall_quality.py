@@ -179,6 +179,8 @@ async def test_echoes_rank_under_their_originals(memory, space):
     context = (await memory.recall("peanuts", space=space)).context
     await tell(memory, space, [f"{context}\n- user: round {n}" for n in range(20)])
     assert await found(memory, space, "Am I allergic to peanuts?", k=1) == EVERYDAY[:1]
+    sure = await found(memory, space, "Am I allergic to peanuts?", min_score=0.5)
+    assert set(sure) & set(EVERYDAY) == {EVERYDAY[0]}
 
 
 async def test_explain_shows_parts_that_add_up_to_the_order(memory, space):

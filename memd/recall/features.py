@@ -5,6 +5,7 @@ that they mean the same for any question, size of space and embedder.
 """
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +21,10 @@ from memd.text.traits import Trait
 Features = dict[str, Numbers]
 _Named = Iterator[tuple[str, Numbers | Mask]]
 
+# A turn counts once for each of these distances that it is within.
 _RINGS = np.array([[0], [1], [2], [4]])
 _LEADERS = 32
+# A session is a conversation when this share of its turns answer another.
 _FEWEST_EXCHANGES = 0.2
 # Cosines that differ by less than this are not stretched to fill the scale.
 _LEAST_SPREAD = 0.25
@@ -39,8 +42,8 @@ class Measures:
         # The question itself may have been published, and must not set the scale for its answers.
         self.may_answer = ~(rows["echo"] | self.has(Trait.ONLY_ASKS))
 
-        self.readable = float(embedded.readable[0]) ** 2
-        self.trust = self.readable * rows["readable"].astype(np.float64)
+        self.trust = float(embedded.readable[0]) ** 2 * rows["readable"].astype(np.float64)
+        """How far vectors count. Where the model cannot read, words decide alone."""
         self.cosine = rows.vectors @ embedded.vectors[0] * self.trust
         floor = np.partition(self.cosine, len(rows) // 4)[len(rows) // 4]
         self.meaning = self.scaled(self.cosine - floor, _LEAST_SPREAD)
@@ -110,7 +113,6 @@ def _meaning(m: Measures) -> _Named:
 
 def _words(m: Measures) -> _Named:
     yield "words.bm25", m.words
-    yield "words.unreadable", m.words * (1 - m.readable)
     earlier = m.matches.between(m.session[0], m.turn[0])
     yield "words.first_mention", m.matches.coverage(m.own * (earlier == 0))
 
@@ -124,7 +126,7 @@ def _neighbours(m: Measures) -> _Named:
     peaks = np.exp(4 * m.meaning) * ~m.rows["echo"]
     near = sum(m.total(peaks, *turn_range(m.addresses, -n, n)) for n in _RINGS * m.reach)
     yield "neighbours.meaning", np.log1p(near) / 4
-    yield "neighbours.asked", m.is_reply
+    yield "neighbours.asked_words", m.is_reply * m.matches.coverage(m.matches.between(*m.before))
     yield "neighbours.asked_meaning", m.is_reply * np.log1p(m.total(peaks, *m.before)) / 4
 
 
@@ -145,7 +147,7 @@ def _speaker(m: Measures) -> _Named:
 
 
 def _dates(m: Measures) -> _Named:
-    offset = int(m.query.now.utcoffset().total_seconds()) * 1_000_000 if m.query.now.tzinfo else 0
+    offset = (m.query.now.utcoffset() or timedelta()) // timedelta(microseconds=1)
     yield "dates.said", closeness_in_time(m.query, (m.rows["at"] + offset) // DAY)
     start, end = m.rows["first_day"].astype(np.int64), m.rows["last_day"].astype(np.int64)
     refers = np.zeros(len(start), np.bool_)
@@ -159,6 +161,8 @@ def _answer(m: Measures) -> _Named:
     yield "answer.time", m.has(Trait.TIME | Trait.DURATION) * m.wants(Wants.TIME)
     yield "answer.amount", m.has(Trait.NUMBER) * m.wants(Wants.AMOUNT)
     yield "answer.name", m.has(Trait.NAME) * m.wants(Wants.NAME)
+    yield "answer.names_for_list", m.has(Trait.NAME) * m.wants(Wants.LIST)
+    yield "answer.own_deed", m.has(Trait.DEED) * m.wants(Wants.ASKERS_WORDS)
     yield "answer.preference", m.has(Trait.LIKING) * m.wants(Wants.PREFERENCE)
 
 

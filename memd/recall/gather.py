@@ -142,9 +142,9 @@ async def _by_meaning(
     if scope.as_of is not None:
         [past] = await space.nearest("past", embedded.vectors, turns)
         ids = np.concatenate([ids[:_WHOLE_TURNS], past.ids, ids[_WHOLE_TURNS:]])
-    # Until its row is read, it is not known whether an occurrence is in a range of time.
-    is_timed = scope.since is not None or scope.until is not None
-    return _spread(ids.astype(np.int64), len(ids) if is_timed else turns), routed
+    # Only its row can say whether an occurrence is in a range of time, or in a topic.
+    is_unsure = scope.note_sets or scope.since is not None or scope.until is not None
+    return _spread(ids.astype(np.int64), len(ids) if is_unsure else turns), routed
 
 
 def _spread(best_first: Positions, wanted: int) -> Positions:

@@ -35,7 +35,9 @@ class Matches:
         counts = np.bincount(columns, [found.total for found in lists], width)
         notes = np.maximum(state.occurrences, counts) + _UNSEEN_NOTES
         rarity = np.log1p((notes - counts + 0.5) / (counts + 0.5)) * list(query.terms.values())
-        self.weights: Numbers = rarity / max(rarity.sum(), 1e-9)
+        self.notes = state.occurrences
+        self.information = max(float(rarity.sum()), 1e-9)
+        self.weights: Numbers = rarity / self.information
         """Each term's share of the question."""
 
         entries = np.frombuffer(b"".join([found.entries.tobytes() for found in lists]), TERM)

@@ -22,6 +22,7 @@ _MOST_PERIODS = 4
 _MOST_SPEAKERS = 4
 _EMBEDDED_CHARACTERS = 2000
 _WINDOW_CHARACTERS = 500
+_BORROWED_WORDS = 8
 # The weights of terms that may well be missing from the answer.
 _WEAK = 0.5
 _FAINT = 0.25
@@ -75,7 +76,7 @@ _POINTS_BACK = re.compile(
     r"|\b(?:that|this|those|these|there|then)(?: one)?\W*$|\b(?:is|was|did|does|about) that\b"
     r"|[那它他她]|それ|そこ"
 )
-_IDENTIFIER = re.compile(r"\w[_/:.]+\w\w|[A-Za-z]-?\d|\d[a-f]+\d|[a-z]{2}[A-Z][a-z]|\d{5}")
+_IDENTIFIER = re.compile(r"\w[_/:.]{1,3}\w\w|[A-Za-z]-?\d|\d[a-f]+\d|[a-z]{2}[A-Z][a-z]|\d{5}")
 _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7a3"
 
 
@@ -105,7 +106,8 @@ def understand(
     lower = text.lower().strip() if asked else ""
     periods = find_periods(text, now)[:_MOST_PERIODS] if asked else []
     named = _find_speakers(text, speakers) if asked else {}
-    people = [spelling for name, spelling in named.items() if not name.islower()]
+    # In lower case, the name of Bill or of an agent called "shell" may also be a plain word.
+    people = [spelling for spelling in named.values() if not spelling.islower()]
 
     subject = _without(text, [period.phrase for period in periods])
     weights = _weigh(_without(subject, people))
@@ -116,17 +118,16 @@ def understand(
     for term in terms(" ".join(people)):
         weights.setdefault(term, 0 if telling else _WEAK)
 
-    if asked and ((telling == 0 and not named and not periods) or _leans(text, telling, named)):
+    is_small_talk = _FILLERS.issuperset(terms(text)) and not (named or _QUESTION.search(lower))
+    is_slight = (telling <= 2 or len(text) <= 10) and not named and not names(text)
+    if asked and is_slight and (is_small_talk or not weights or _POINTS_BACK.search(lower)):
         before = [turn for turn in window if turn.text.strip() != asked]
-        borrowed = " ".join(keywords(_last_words(before, 2), 8))
-        # "What do I like?" has no telling word either, but stands alone.
-        if borrowed and (not weights or _POINTS_BACK.search(lower)):
-            embedded = f"{embedded} {borrowed}"
-            weights = dict.fromkeys(terms(borrowed), _WEAK) | weights
+        borrowed = " ".join(keywords(_last_words(before, 2), _BORROWED_WORDS))
+        embedded = f"{embedded} {borrowed}".strip()
+        weights = dict.fromkeys(terms(borrowed), _WEAK) | weights
 
     is_past = bool(_PAST.search(lower)) or any(period.end < now.date() for period in periods)
-    is_present = bool(_PRESENT.search(lower)) or not is_past
-    identifiers = [found[0] for word in text.split() if (found := _identifier_terms(word))]
+    identifiers = {_longest_term(word) for word in text.split() if _IDENTIFIER.search(word)}
     # Length stands in for rarity, which is not known yet.
     kept = sorted(weights, key=lambda term: (term not in identifiers, -len(term)))[:_MOST_TERMS]
     return Query(
@@ -137,8 +138,8 @@ def understand(
         days=[((each.start - _EPOCH).days, (each.end - _EPOCH).days) for each in periods],
         now=now,
         wants=_wants(lower, names_someone=bool(named)),
-        about_present=is_present,
-        is_small_talk=_FILLERS.issuperset(terms(text)) and not (named or _QUESTION.search(lower)),
+        about_present=bool(_PRESENT.search(lower)) or not is_past,
+        is_small_talk=is_small_talk,
     )
 
 
@@ -148,22 +149,18 @@ def _last_words(window: Sequence[wire.StoredTurn], turns: int) -> str:
 
 def _find_speakers(text: str, speakers: Sequence[str]) -> dict[str, str]:
     """The speakers that a text names, in full or by their first name, and how it spells each."""
-    lower, found = text.lower(), []
-    for name in speakers:
-        for form in dict.fromkeys([name, name.partition(" ")[0]]):
-            if len(form) < 2 or form.lower() not in lower:
-                continue
-            # "Will" is a name, and "will" is not.
-            is_word = form.lower() in STOP_WORDS or form.lower() in FILLERS
-            if is_word and (form != name or form.islower()):
-                continue
-            if match := re.search(_whole(form), text, 0 if is_word else re.IGNORECASE):
-                found.append((match.start(), -len(form), form != name, name, match[0]))
-                break
-    # "Agent 7" names one agent, and not all whose first name is "Agent".
-    best = {start: rest for start, *rest, _, _ in sorted(found, reverse=True)}
-    chosen = [each[3:] for each in sorted(found) if list(each[1:3]) == best[each[0]]]
-    return dict(chosen[:_MOST_SPEAKERS])
+    # Full names come last and win, so "Agent 7" does not name all whose first name is "Agent".
+    forms = {name.partition(" ")[0]: name for name in reversed(speakers)}
+    forms |= {name: name for name in speakers}
+    lower, found = text.lower(), {}
+    for form in sorted((form for form in forms if form.lower() in lower), key=len):
+        # "Will" is a name, and "will" is not.
+        is_word = form.lower() in STOP_WORDS or form.lower() in FILLERS
+        if len(form) < 2 or (is_word and (form != forms[form] or form.islower())):
+            continue
+        if match := re.search(_whole(form), text, 0 if is_word else re.IGNORECASE):
+            found[match.start()] = forms[form], match[0]
+    return dict(found[start] for start in sorted(found)[:_MOST_SPEAKERS])
 
 
 def _whole(phrase: str) -> str:
@@ -179,9 +176,11 @@ def _without(text: str, phrases: Sequence[str]) -> str:
 
 def _in_first_person(text: str, people: Sequence[str]) -> str:
     """People call themselves "I", so "Where does I live?" is nearer to Ana's own words."""
-    for name in people if text.isascii() else ():
+    if not text.isascii():
+        return text
+    for name in people:
         text = re.sub(_whole(name), "I", re.sub(rf"{_whole(name)}'s", "my", text))
-    return text
+    return re.sub(r"\b(?:his|her)\b", "my", text) if len(people) == 1 else text
 
 
 def _weigh(text: str) -> dict[str, float]:
@@ -191,14 +190,8 @@ def _weigh(text: str) -> dict[str, float]:
     }
 
 
-def _leans(text: str, telling: int, named: dict[str, str]) -> bool:
-    """Whether a question is too slight to have a subject of its own."""
-    return not named and (telling <= 2 or len(text) <= 10) and not names(text)
-
-
-def _identifier_terms(word: str) -> list[str]:
-    found = terms(word) if _IDENTIFIER.search(word) else []
-    return sorted(found, key=len, reverse=True)
+def _longest_term(word: str) -> str:
+    return max(terms(word), key=len, default="")
 
 
 def _wants(lower: str, *, names_someone: bool) -> Wants:

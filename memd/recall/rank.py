@@ -1,8 +1,8 @@
 """Ordering candidates, and saying how well each matches. No I/O.
 
 The order comes from a weighted sum of features, which compares candidates with each other. The
-score comes from a second, smaller sum of measures that owe nothing to the other candidates, so
-that it means the same for every question. `python -m benchmarks.fit` writes both sets of weights.
+score comes from a second, smaller sum of measures that are absolute, so that it means the same for
+every question. `python -m benchmarks.fit` writes both sets of weights.
 """
 
 from pathlib import Path
@@ -66,7 +66,7 @@ def rank(query: Query, embedded: Embedded, candidates: Candidates, explain: bool
 
 
 def rules(m: Measures) -> Features:
-    """The parts that are set by hand, because no benchmark exercises them."""
+    """The parts that are set by hand, because the benchmarks have too few cases of them."""
     rows = m.rows
     # Only a note's latest row has its figures, and they count for each of its rows.
     _, note = np.unique(rows["note"], return_inverse=True)
@@ -109,13 +109,14 @@ def _second_hop(promise: Numbers, totals: Numbers) -> Numbers:
 def evidence(m: Measures, features: Features) -> Features:
     """How well each note matches, whatever the other candidates are."""
     with_prompt = m.matches.coverage(m.matches.between(m.before[0], m.addresses + 1))
-    was_asked = features["neighbours.asked"]
     return {
         "bias": np.ones(len(m.rows)),
+        # The more notes there are, the better the best of them matches by mere chance.
+        "space_size": np.full(len(m.rows), np.log10(np.clip(m.matches.notes, 30, 1000) / 30)),
         "cosine": m.cosine,
         "coverage": m.coverage,
-        "coverage_unreadable": np.sqrt(m.coverage) * (1 - m.trust),
-        "coverage_by_prompt": (with_prompt - m.coverage).clip(0) * was_asked,
+        "rarity_unreadable": np.tanh(m.coverage * m.matches.information / 10) * (1 - m.trust),
+        "coverage_by_prompt": (with_prompt - m.coverage).clip(0) * m.is_reply,
         "speaker": features["speaker.named"],
         "shared_name": features["hops.shared_name"],
         "date": np.maximum(features["dates.said"], features["dates.referred_to"]),
@@ -132,6 +133,19 @@ def _scores(measures: Features, behind: Numbers, order: NDArray[np.intp]) -> Num
     """In order. `behind` is how far each candidate's total is from the best."""
     measures = measures | {"behind": behind}
     odds = np.sum([weight * measures[name] for name, weight in WEIGHTS.score.items()], axis=0)
-    # Scores fall with rank: a note matches no worse than any that it outranks, and ties are broken.
-    odds = np.maximum.accumulate(odds[order][::-1])[::-1] - behind[order] / 20
+    odds = falling(odds[order]) - behind[order] / 20  # The last term breaks ties.
     return np.asarray(1 / (1 + np.exp(-odds)))
+
+
+def falling(values: Numbers) -> Numbers:
+    """The nearest sequence that never rises: each stretch that does is replaced by its mean."""
+    means: list[float] = []
+    sizes: list[int] = []
+    for mean in values.tolist():
+        size = 1
+        while means and means[-1] < mean:
+            more = sizes.pop()
+            mean, size = (means.pop() * more + mean * size) / (more + size), more + size
+        means.append(mean)
+        sizes.append(size)
+    return np.repeat(means, sizes)
