@@ -210,7 +210,7 @@ async def main(
     writing: bool,
     models: Models | None = None,
 ) -> None:
-    settings = Settings(data_dir=data_dir)
+    settings = Settings.load(data_dir=data_dir)
     async with running(settings, models) as worker, open_memory(settings) as memory:
         cases = await collect_all(worker, files)
         fitter = Fitter(cases)

@@ -5,6 +5,7 @@ are each a range, and running totals over the postings score any range with one 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +51,7 @@ class Matches:
         column = np.repeat(columns, [len(found.entries) for found in lists])
         usual_length = max(state.length, 1) / max(state.occurrences, 1)
         strength = saturate(entries["count"] / (1 - _B + _B * entries["length"] / usual_length))
-        self.scores: Numbers = np.bincount(row, strength * self.weights[column], len(first))
+        self.scores: NDArray[Any] = np.bincount(row, strength * self.weights[column], len(first))
         """The BM25 of each of `addresses`."""
         self._totals = np.zeros((len(first) + 1, width))
         self._totals[row + 1, column] = strength

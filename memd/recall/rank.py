@@ -82,7 +82,7 @@ def rules(m: Measures) -> Features:
 
 
 def strength(rows: Rows) -> Numbers:
-    return np.maximum(rows["repeats"] + 3.0 * rows["feedback"], 0.25)
+    return np.asarray(np.maximum(rows["repeats"] + 3.0 * rows["feedback"], 0.25))
 
 
 def retention(rows: Rows, now: int) -> Numbers:
