@@ -69,4 +69,3 @@ async def _collect(sent: _Sent[T], on_reply: Callable[[T, wire.Reply], None]) ->
         for reply in await sent.mailbox.receive("ingest", _TIMEOUT):
             if reply.id in sent.labels:  # A reply may arrive twice.
                 on_reply(sent.labels.pop(reply.id), reply)
-    await sent.mailbox.close()

@@ -209,7 +209,6 @@ class Memory:
             # A forget takes as long as what it erases, and fails only if the workers stop.
             is_open_ended = isinstance(message, wire.Forget)
             reply, *_ = await mailbox.receive("ingest", None if is_open_ended else 6 * self.timeout)
-        await mailbox.close()
         return entry, reply
 
     def _track(self, space: str, entry: str) -> None:

@@ -13,6 +13,7 @@ from memd.errors import Unavailable
 from memd.keys import Keys
 
 _ADD_WHEN_FULL = Script(Path(__file__).with_name("add_when_full.lua"))
+_COLLECT = Script(Path(__file__).with_name("collect.lua"))
 # Two silent waits with no heartbeat mean no worker; one could be a Redis that just restarted.
 _WAIT_MS = 1250
 
@@ -55,35 +56,25 @@ class Transport:
 
 
 class Mailbox:
-    """A private reply stream. Its name cannot be guessed, and closing it deletes it."""
+    """A private reply stream. Its name cannot be guessed, and what is received is deleted."""
 
     def __init__(self, transport: Transport) -> None:
         self.name = secrets.token_hex(12)
         self._transport = transport
         self._key = transport.keys.replies(self.name)
-        self._position: bytes | int = 0
 
     async def receive(self, role: str, timeout: float | None) -> list[wire.Reply]:
         """Wait for at least one reply from a worker of that role."""
         redis, misses = self._transport.redis, 0
         with anyio.move_on_after(timeout):
             while misses < 2:
-                found = await redis.call(
-                    "XREAD", "BLOCK", _WAIT_MS, "STREAMS", self._key, self._position
-                )
-                if found:
-                    entries = found[0][1]
-                    self._position = entries[-1][0]
+                # Sent together, the deletion shares the reply's own write to disk.
+                wait = "XREAD", "COUNT", 1, "BLOCK", _WAIT_MS, "STREAMS", self._key, 0
+                _, entries = await redis.batch([wait, _COLLECT([self._key])])
+                if entries:
                     return [wire.parse_reply(fields[3]) for _, fields in entries]
                 misses = 0 if await self._transport.has_worker(role) else misses + 1
         queued = "; what was sent is queued for one" if role == "ingest" else ""
         if not await self._transport.has_worker(role):
             raise NoWorker(f"no worker is running{queued}. Start one with `memd serve`")
         raise Unavailable(f"no worker answered in time{queued}. See `memd status`")
-
-    async def trim(self) -> None:
-        """Drop the replies that have been received."""
-        await self._transport.redis.call("XTRIM", self._key, "MINID", self._position)
-
-    async def close(self) -> None:
-        await self._transport.redis.call("UNLINK", self._key)
