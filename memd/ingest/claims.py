@@ -46,10 +46,16 @@ _UNREAL = _finder(
     " imagine pretend wish hope said says told thought claims for_example sometimes"
     r" years_ago once as_a_(?:kid|child) in_(?:19|20)\d\d"
 )
-_ADDITIVE = _finder("also too as_well another part-time")
-_CHANGE = _finder("now(?:adays)? currently actually any_?more these_days instead no_longer again")
-_FILLER = _finder("just recently finally already still really officially")
-_DENIAL = _finder("no_longer (?:do_|does_)?not")
+_MODIFIERS = (
+    "also too as_well another part-time",
+    "now nowadays currently actually anymore any_more these_days instead no_longer again",
+    "just recently finally already still really officially",
+    "no_longer do_not does_not not",
+)
+_ADDITIVE, _CHANGE, _FILLER, _DENIAL = map(_finder, _MODIFIERS)
+_WORD = re.compile(r"[a-z]+")
+# Most clauses have no modifier, and looking words up is much quicker than searching for them.
+_MODIFIER_WORDS = frozenset(_WORD.findall(phrase)[-1] for phrase in " ".join(_MODIFIERS).split())
 _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not"}
 _CONTRACTIONS |= {"'m": " am", "'re": " are", "'ve": " have"}
 _CONTRACTION = re.compile("|".join(_CONTRACTIONS), re.IGNORECASE)
@@ -147,9 +153,7 @@ def read(text: str, speaker: str) -> list[Clause]:
 def _read_sentence(sentence: str, speaker: str) -> Iterator[Clause]:
     person = None
     for text in _CLAUSES.split(sentence):
-        change = bool(_CHANGE.search(text))
-        holds = not _DENIAL.search(text)
-        bare = " ".join(_FILLER.sub("", _CHANGE.sub("", _DENIAL.sub("", text))).split())
+        bare, change, holds, is_additive = _without_modifiers(text)
         # In "I left Norvik and joined Halden", the second clause borrows its subject.
         said = bare
         if _NOBODY.match(bare):
@@ -157,7 +161,7 @@ def _read_sentence(sentence: str, speaker: str) -> Iterator[Clause]:
         elif match := _PERSON.fullmatch(bare):
             person, said = _resolve(match[1], speaker), match[2]
         claims: list[Claim] = []
-        if not _ADDITIVE.search(text):
+        if not is_additive:
             claims = _of_life(person, said, sentence) if person else []
             claims = claims or _of_thing(bare, speaker)
             claims = claims or (_of_habit(person, said.casefold()) if person else [])
@@ -169,6 +173,15 @@ def _read_sentence(sentence: str, speaker: str) -> Iterator[Clause]:
                 if holds or claim.holds  # "I did not leave" says nothing of now
             ],
         )
+
+
+def _without_modifiers(clause: str) -> tuple[str, bool, bool, bool]:
+    """The bare clause, and whether it announces a change, holds, and only adds to something."""
+    if _MODIFIER_WORDS.isdisjoint(_WORD.findall(clause.lower())):
+        return " ".join(clause.split()), False, True, False
+    bare = " ".join(_FILLER.sub("", _CHANGE.sub("", _DENIAL.sub("", clause))).split())
+    is_change, is_denied = bool(_CHANGE.search(clause)), bool(_DENIAL.search(clause))
+    return bare, is_change, not is_denied, bool(_ADDITIVE.search(clause))
 
 
 def _resolve(subject: str, speaker: str) -> str:

@@ -26,7 +26,7 @@ def _gist(text: str, keywords: list[str]) -> str:
     """The sentence with most of the text's keywords, shortened."""
     best = max(
         (text[start:end] for start, end in sentences(text)),
-        key=lambda sentence: sum(word in sentence.lower() for word in keywords),
+        key=lambda sentence: sum(map(sentence.lower().__contains__, keywords)),
         default=text,
     )
     return best if len(best) <= _CONTEXT_LENGTH else best[:_CONTEXT_LENGTH].rsplit(" ", 1)[0] + "…"

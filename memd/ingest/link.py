@@ -68,7 +68,10 @@ async def link(draft: Draft, new: Sequence[Row]) -> dict[int, list[Neighbour]]:
 
 
 def join(draft: Draft, one: Row, other: Row, kind: EdgeKind) -> Edge | None:
-    """Link two notes, if both have room. Returns the end that the older one holds."""
+    """Link two notes, if both have room. Returns the end that the older one holds.
+
+    The older evolves if this is a new version of it, or the newer's closest link of its kind.
+    """
     older, newer = sorted((one, other), key=lambda row: row.order)
     first, second = draft.notes[older.note], draft.notes[newer.note]
     if (
@@ -82,7 +85,8 @@ def join(draft: Draft, one: Row, other: Row, kind: EdgeKind) -> Edge | None:
         return None
     first.edges.append(edge := Edge(second.number, kind, newer=True, at=newer.at))
     second.edges.append(Edge(first.number, kind, at=older.at))
-    if not newer.key and evolve(first, edge, second, draft.occurrences[newer.address].text):
+    may_give = not newer.key and (edge.joins_versions or _count(second, kind) == 1)
+    if may_give and evolve(first, edge, second, draft.occurrences[newer.address].text):
         draft.announce("evolved", first.number, draft.turns[turn_of(newer.address)])
     return edge
 

@@ -91,7 +91,7 @@ def describe(
     words = terms(text)
     periods = [] if piece.is_echo else find_periods(text, turn.local_time)
     is_claim = not (piece.is_echo or turn.key)
-    matters = Statement(text, turn.speaker or turn.role).matters if is_claim else []
+    said = Statement(text, turn.speaker or turn.role, None if is_claim else [])
     row = Row(
         address=piece.address,
         note=piece.note,
@@ -113,4 +113,4 @@ def describe(
         scale=scale,
         quantized=quantized.tobytes(),
     )
-    return row, Occurrence(text, count_terms(words + matters), periods)
+    return row, Occurrence(text, count_terms(words + said.matters), periods, marks=said.marks)

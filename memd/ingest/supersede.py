@@ -10,6 +10,7 @@ from functools import cached_property
 
 from memd.ingest import claims
 from memd.ingest.claims import Claim, Clause
+from memd.notes import digest
 from memd.text.words import terms
 
 _SURE = 2
@@ -25,11 +26,22 @@ class Verdict(Enum):
 
 
 class Statement:
-    """A note's words, read at most once however many neighbours they are compared with."""
+    """A note's words. Given its stored `marks`, they are read only if a clash is possible."""
 
-    def __init__(self, text: str, speaker: str) -> None:
+    def __init__(self, text: str, speaker: str, marks: list[int] | None = None) -> None:
         self.text = text
         self.speaker = speaker
+        self.marks = self._make_marks() if marks is None else marks
+
+    def _make_marks(self) -> list[int]:
+        """A short hash of each matter, and in its last bit whether that is given a value."""
+        return [
+            digest(name) & 0xFFFE | any(claim.value for claim in found)
+            for name, found in self.claims.items()
+        ]
+
+    def may_clash(self, other: "Statement") -> bool:
+        return any(mark ^ theirs <= 1 for mark in self.marks for theirs in other.marks)
 
     @cached_property
     def clauses(self) -> list[Clause]:
@@ -46,6 +58,8 @@ class Statement:
     @cached_property
     def matters(self) -> list[str]:
         """Index terms for what it gives a value to. No word has a blank, so none collides."""
+        if not any(mark & 1 for mark in self.marks):
+            return []
         return [f"of {name}" for name, found in self.claims.items() if any(c.value for c in found)]
 
     @cached_property
@@ -61,7 +75,7 @@ class Statement:
 
 def judge(older: Statement, newer: Statement, cosine: float) -> Verdict | None:
     """What `newer` does to `older`. Pass them in the order said, not the order of arrival."""
-    if newer.claims and older.claims.keys() & newer.claims.keys():
+    if newer.may_clash(older):
         forces = [_clash(clause, newer) for clause in older.clauses]
         if max(forces) >= _SURE and all(
             force >= _SURE or _adds_nothing(clause)

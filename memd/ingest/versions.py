@@ -15,8 +15,8 @@ _RIVALS = 4
 
 
 def statement(draft: Draft, address: int) -> Statement:
-    turn = draft.turns[turn_of(address)]
-    return Statement(draft.occurrences[address].text, turn.speaker or turn.role)
+    turn, occurrence = draft.turns[turn_of(address)], draft.occurrences[address]
+    return Statement(occurrence.text, turn.speaker or turn.role, occurrence.marks)
 
 
 async def rivals(

@@ -142,7 +142,7 @@ class Body(Struct, array_like=True):
     """Where its pieces lie, once it is split. A piece that was cut out is empty."""
 
 
-class Occurrence(Struct, array_like=True):
+class Occurrence(Struct, array_like=True, omit_defaults=True):
     """One piece of one turn."""
 
     text: str
@@ -151,12 +151,14 @@ class Occurrence(Struct, array_like=True):
     periods: list[Period]
     lead_span: tuple[int, int] | None = None
     """The words that explain it, in the occurrence that its row names. They are never copied."""
+    marks: list[int] = []
+    """Short hashes of what it claims, so that most neighbours need not be read again."""
 
 
 EdgeKind = Literal["similar", "mentions", "revises", "replaces"]
 
 
-class Edge(Struct, array_like=True):
+class Edge(Struct, array_like=True, omit_defaults=True):
     """One end of a link, with what the note gained through it. Both go with the other note."""
 
     note: int
@@ -185,7 +187,7 @@ class Anchor(Struct, array_like=True, frozen=True):
     generation: int
 
 
-class NoteRecord(Struct, array_like=True):
+class NoteRecord(Struct, array_like=True, omit_defaults=True):
     number: int
     latest: int
     """The address of its latest occurrence."""
