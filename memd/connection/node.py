@@ -62,7 +62,7 @@ class Node:
         """Send the commands once. An error reply is returned in its place, not raised."""
         blocking = sum(map(_blocking_time, commands))
         async with self._blocked_callers if blocking else self._callers:
-            link = await self._take()
+            link = await self._take_recent() or await self._take()
             try:
                 with anyio.fail_after(REPLY_TIMEOUT + blocking):
                     send = self._send_replicated if replicated else _send
@@ -82,6 +82,16 @@ class Node:
         self._closed = True
         while self._idle:
             await self._idle.pop()[0].disconnect(nowait=True)
+
+    async def _take_recent(self) -> AbstractConnection | None:
+        """A connection that was in use a moment ago. Checking it takes no time-out."""
+        if not self._idle or time.monotonic() - self._idle[-1][1] > TRUSTED_IDLE:
+            return None
+        link, _ = self._idle.pop()
+        if await _is_alive(link, math.inf):
+            return link
+        await link.disconnect(nowait=True)
+        return None
 
     async def _take(self) -> AbstractConnection:
         try:

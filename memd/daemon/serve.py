@@ -1,5 +1,6 @@
 """`memd serve`: a worker's life as a process."""
 
+import gc
 import math
 import os
 import signal
@@ -123,6 +124,9 @@ class _Service:
             doors.start_soon(self._gateway.run, redis, worker.name)
 
     def _announce(self, worker: Worker) -> None:
+        # What start-up loaded lives for ever, and a request's objects go by reference counting.
+        gc.freeze()
+        gc.set_threshold(20_000)
         self.health.worker = worker
         notify("READY=1\nSTATUS=working")
         shown = {"redis": worker.store.redis.describe(), "role": worker.settings.role}
