@@ -143,7 +143,7 @@ def _due_in(draft: Draft, is_held_up: bool, is_deferred: bool) -> float | None:
         return 0
     waits = [_RETRY_SECONDS] if is_held_up or is_deferred else []
     if draft.next_expiry is not None:
-        waits.append((draft.next_expiry - draft.now) / SECOND)
+        waits.append(max(draft.next_expiry - draft.now, 0) / SECOND)
     return min(waits, default=None)
 
 
