@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks import quality
-from benchmarks.datasets import AGENTS_AT_WORK
+from benchmarks.datasets import AGENTS_AT_WORK, load
 from memd import wire
 
 EVERYDAY = [
@@ -61,6 +61,14 @@ async def test_one_word_finds_a_turn_in_a_script_without_spaces(memory, space):
     await tell(memory, space, [*turns.values(), *EVERYDAY], session="one")
     for word, text in turns.items():
         assert (await found(memory, space, word, min_score=0.5))[:1] == [text]
+
+
+async def test_a_word_finds_the_turn_that_has_it_ahead_of_its_neighbours(memory, space):
+    conversation = load(AGENTS_AT_WORK)[0]
+    await quality.publish(memory, space, conversation)
+    for word in "voucher", "outbox", "suppliers", "teardown", "thin", "legal", "coverage":
+        [first] = await found(memory, space, word, k=1, min_score=0.5)
+        assert word in first.lower()
 
 
 @pytest.mark.parametrize("session", [None, "chat"])

@@ -113,6 +113,7 @@ def _meaning(m: Measures) -> _Named:
 
 def _words(m: Measures) -> _Named:
     yield "words.bm25", m.words
+    yield "words.if_brief", m.coverage / max(sum(m.query.terms.values()), 1)
     earlier = m.matches.between(m.session[0], m.turn[0])
     yield "words.first_mention", m.matches.coverage(m.own * (earlier == 0))
 

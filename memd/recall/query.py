@@ -45,6 +45,8 @@ class Wants(Flag):
     PREFERENCE = auto()
     TWO_HOPS = auto()
     """It describes its subject, as in "my sister's employer", where a note would name it."""
+    THESE_WORDS = auto()
+    """It is a few words to look up, and no question."""
     ASKERS_WORDS = auto()
     AGENTS_WORDS = auto()
 
@@ -137,7 +139,7 @@ def understand(
         speakers=[speaker_digest(name) for name in named],
         days=[((each.start - _EPOCH).days, (each.end - _EPOCH).days) for each in periods],
         now=now,
-        wants=_wants(lower, names_someone=bool(named)),
+        wants=_wants(lower, names_someone=bool(named), names_time=bool(periods)),
         about_present=bool(_PRESENT.search(lower)) or not is_past,
         is_small_talk=is_small_talk,
     )
@@ -194,11 +196,14 @@ def _longest_term(word: str) -> str:
     return max(terms(word), key=len, default="")
 
 
-def _wants(lower: str, *, names_someone: bool) -> Wants:
+def _wants(lower: str, *, names_someone: bool, names_time: bool) -> Wants:
     wants = Wants(0)
     for want, pattern in _WANTS.items():
         if re.search(pattern, lower):
             wants |= want
+    is_question = _QUESTION.search(lower) or lower.endswith(("?", "？"))
+    if 0 < len(lower.split(maxsplit=3)) <= 3 and not (is_question or names_time):
+        wants |= Wants.THESE_WORDS
     if names_someone or Wants.AGENTS_WORDS in wants:
         wants &= ~Wants.ASKERS_WORDS
     return wants

@@ -17,7 +17,7 @@ from memd.notes import DAY, PIECE_BITS, micros
 from memd.recall.features import Features, Measures, measure
 from memd.recall.gather import Candidates
 from memd.recall.matches import Numbers
-from memd.recall.query import Query
+from memd.recall.query import Query, Wants
 from memd.store.rows import Rows
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
@@ -74,6 +74,7 @@ def rules(m: Measures) -> Features:
     repeats = np.maximum(np.bincount(note, rows["repeats"] * rows["latest"])[note], 1)
     return {
         "rules.identifier": 4 * _identified(m),
+        "rules.lookup": 4 * m.coverage**2 * m.wants(Wants.THESE_WORDS),
         "rules.echo": -12.0 * rows["echo"],
         "strength.feedback": 2 * np.tanh(feedback / 2),
         "strength.repeats": 0.8 * (1 - repeats**-0.5) * (rows["length"] > 1),
