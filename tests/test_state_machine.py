@@ -15,7 +15,7 @@ from itertools import pairwise
 import msgspec
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from memd import wire
 from memd.client.transport import Transport
@@ -33,7 +33,7 @@ from memd.streams.loop import Loops
 from memd.upkeep.step import Stepper
 from tests.checker import problems
 
-RUNS = int(os.environ.get("MEMD_TEST_RUNS", "25"))
+RUNS = int(os.environ.get("MEMD_TEST_RUNS", "60"))
 WINDOW = 3
 HOUR = 3600
 FACTS = [
@@ -100,7 +100,7 @@ class Model:
     turns: dict[str, Kept] = field(default_factory=dict)
     windows: dict[str, list[str]] = field(default_factory=dict)
     dead: list[wire.Turn] = field(default_factory=list)
-    receipts: dict[str, int] = field(default_factory=dict)
+    receipts: dict[str, tuple] = field(default_factory=dict)
     facts: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
     serial: int = 0
 
@@ -119,12 +119,15 @@ class Model:
         return "stored"
 
     def forget(self, event):
+        target = event.turn, event.note, event.key, event.session
         if event.id in self.receipts:
-            return self.receipts[event.id]
+            earlier, reply = self.receipts[event.id]
+            return reply if earlier == target else {"code": "conflict"}
         count = self.cut(event.note) if event.note else self.erase(lambda t: _matches(event, t))
+        reply = {"type": "forgotten", "turns": count}
         if event.id:
-            self.receipts[event.id] = count
-        return count
+            self.receipts[event.id] = target, reply
+        return reply
 
     def erase(self, matches):
         gone = [id for id, kept in self.turns.items() if matches(kept.event)]
@@ -243,6 +246,14 @@ class Machine(RuleBasedStateMachine):
             event = wire.parse_event(fields | {"space": space, "ttl": ttl})
             self.send(event, type=self.spaces[space].publish(event))
 
+    @initialize(reader=st.integers(1, 3), stop=st.integers(0, 30))
+    def begin(self, reader, stop):
+        """Hypothesis leaves rules out at random, so each run starts with links and a crash."""
+        same = {"session": "s", "speaker": "Ana", "at": "2025-01-02", "ttl": None}
+        turns = [same | {"id": id, "text": text} for id, text in zip("abca", FACTS, strict=False)]
+        self.publish(SPACES[0], turns)
+        self.work(SPACES[0], reader, [stop])
+
     @rule(space=spaces, pick=st.integers(0, 7))
     def repeat(self, space, pick):
         if turns := list(self.spaces[space].turns.values()):
@@ -267,7 +278,7 @@ class Machine(RuleBasedStateMachine):
     )
     def forget(self, space, what, id):
         event = wire.Forget(space=space, id=id, **what)
-        self.send(event, type="forgotten", turns=self.spaces[space].forget(event))
+        self.send(event, **self.spaces[space].forget(event))
 
     @rule(space=spaces, pick=st.integers(-3, 3), useful=st.none() | st.booleans())
     def forget_or_rate_note(self, space, pick, useful):
