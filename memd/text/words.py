@@ -36,6 +36,15 @@ _VERSION = re.compile(r"(?<![\d.])\d++(?:\.\d++)+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _HAN_CHARACTER = re.compile(f"[{_HAN}]")
 _HAN_PARTICLES = frozenset("的了是在我你他她它们們和也都就这這那吗嗎呢吧啊个個有么麼什")
+# Scripts that tell the language well enough to pick its stemmer.
+_STEMMED_SCRIPTS = {
+    "ARABIC": "arabic",
+    "ARMENIAN": "armenian",
+    "CYRILLIC": "russian",
+    "DEVANAGARI": "hindi",
+    "GREEK": "greek",
+    "TAMIL": "tamil",
+}
 _LONGEST_CACHED = 40
 
 
@@ -139,12 +148,17 @@ def _humps(word: str) -> list[str]:
 
 
 def _stem(word: str) -> str:
+    if len(word) > _LONGEST_CACHED:
+        return word
     if not word.isascii():
         bare = _ACCENT.sub("", unicodedata.normalize("NFD", word))
-        if not bare.isascii() or not bare:
+        if bare and bare.isascii():
+            word = bare
+        elif language := _STEMMED_SCRIPTS.get(unicodedata.name(word[0], "").partition(" ")[0]):
+            return Stemmer(language, 0).stemWord(word) or word
+        else:
             return word
-        word = bare
-    if not word.isalpha() or len(word) > _LONGEST_CACHED:
+    if not word.isalpha():
         return word
     # A stemmer must not be shared between threads, and costs under a microsecond to make.
     stem: str = Stemmer("english", 0).stemWord(BASE_FORMS.get(word, word))

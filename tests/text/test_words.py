@@ -82,3 +82,9 @@ def test_sentences_end_where_a_reader_ends_them(expected):
 def test_any_text_gives_terms_without_blanks(text):
     for word in (*terms(text), *keywords(text), *names(text)):
         assert word.split() == [word]
+
+
+@pytest.mark.parametrize("forms", ["книга книгу", "δρόμος δρόμου", "किताब किताबें", "كتاب الكتاب"])
+def test_inflections_share_a_term_where_the_script_names_the_language(forms):
+    one, other = terms(forms)
+    assert one == other
