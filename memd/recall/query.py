@@ -4,7 +4,7 @@ The patterns are English. A question in another language keeps its words, speake
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from enum import Flag, auto
 
@@ -79,7 +79,8 @@ _POINTS_BACK = re.compile(
     r"|[那它他她]|それ|そこ"
 )
 _IDENTIFIER = re.compile(r"\w[_/:.]{1,3}\w\w|[A-Za-z]-?\d|\d[a-f]+\d|[a-z]{2}[A-Z][a-z]|\d{5}")
-_UNSPACED = "\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7a3"
+# In scripts that use no spaces, a name may touch the next letter.
+_LETTER = re.compile("[^\\W\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7a3]")
 
 
 class Query(Struct, kw_only=True):
@@ -160,29 +161,34 @@ def _find_speakers(text: str, speakers: Sequence[str]) -> dict[str, str]:
         is_word = form.lower() in STOP_WORDS or form.lower() in FILLERS
         if len(form) < 2 or (is_word and (form != forms[form] or form.islower())):
             continue
-        if match := re.search(_whole(form), text, 0 if is_word else re.IGNORECASE):
-            found[match.start()] = forms[form], match[0]
+        if match := next(_whole(form, text, 0 if is_word else re.IGNORECASE), None):
+            found[match.start()] = forms[form], match[1]
     return dict(found[start] for start in sorted(found)[:_MOST_SPEAKERS])
 
 
-def _whole(phrase: str) -> str:
-    letter = rf"[^\W{_UNSPACED}]"
-    return rf"(?<!{letter}){re.escape(phrase)}(?!{letter})"
+def _whole(phrase: str, text: str, flags: int = 0) -> Iterator[re.Match[str]]:
+    """Where a phrase stands as words of its own, with any "'s" after it."""
+    # Putting the large class of letters in each phrase's pattern would take a millisecond.
+    for match in re.finditer(f"({re.escape(phrase)})('s)?", text, flags):
+        start, end = match.span(1)
+        if not (start and _LETTER.match(text, start - 1)) and not _LETTER.match(text, end):
+            yield match
+
+
+def _replaced(text: str, phrases: Sequence[str], plain: str, possessive: str) -> str:
+    for phrase in phrases:
+        for match in reversed(list(_whole(phrase, text))):
+            text = text[: match.start()] + (possessive if match[2] else plain) + text[match.end() :]
+    return text
 
 
 def _without(text: str, phrases: Sequence[str]) -> str:
-    for phrase in phrases:
-        text = re.sub(rf"{_whole(phrase)}(?:'s)?", " ", text)
-    return text
+    return _replaced(text, phrases, " ", " ")
 
 
 def _in_first_person(text: str, people: Sequence[str]) -> str:
     """People call themselves "I", so "Where does I live?" is nearer to Ana's own words."""
-    if not text.isascii():
-        return text
-    for name in people:
-        text = re.sub(_whole(name), "I", re.sub(rf"{_whole(name)}'s", "my", text))
-    return re.sub(r"\b(?:his|her)\b", "my", text) if len(people) == 1 else text
+    return _replaced(text, people, "I", "my") if text.isascii() else text
 
 
 def _weigh(text: str) -> dict[str, float]:
