@@ -186,3 +186,12 @@ async def test_each_example_runs_on_its_framework(memory, space, framework):
     instructions, tool_result = seen
     assert "I moved to Lisbon" in instructions and "Miso" in tool_result
     assert await texts(memory, space) == [*before, SAVED, QUESTION, ANSWER]
+
+
+async def test_a_new_binding_does_not_record_a_forgotten_message_again(memory, space):
+    texts = ["Hello there", "Hi, how can I help?", "My PIN is 4321", "Noted", "What is the time?"]
+    history = [{"role": "user", "content": text} for text in texts]
+    await memory.bind(space, "s").record(history[:4])
+    pin = (await memory.recall("PIN", space=space)).notes[0]
+    await memory.forget(space=space, note=pin.id)
+    assert await memory.bind(space, "s").record(history) == 1

@@ -1,6 +1,7 @@
 """One conversation's view of memory: a context to read, messages to record, and tools."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import anyio
@@ -107,7 +108,15 @@ def _overlap(recorded: list[Said], said: list[Said]) -> int:
             alike += 1
         if alike > longest and alike >= min(end, enough):
             best, longest = end, alike
-    return best
+    return best or _overlap_with_gaps(recorded, said)
+
+
+def _overlap_with_gaps(recorded: list[Said], said: list[Said]) -> int:
+    """The same, when the history still holds messages that have been forgotten since."""
+    runs = SequenceMatcher(None, recorded, said, autojunk=False).get_matching_blocks()[:-1]
+    alike = sum(run.size for run in runs)
+    is_history = alike > max(len(recorded) / 2, 1) and runs[0].a == 0
+    return runs[-1].b + runs[-1].size if is_history else 0
 
 
 def _said(message: object) -> Said | None:
