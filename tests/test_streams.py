@@ -172,3 +172,16 @@ async def test_publish_forget_publish_keeps_the_turn_with_two_workers(settings, 
             last = await agent.add(agent.keys.events, id="t1", text="I keep bees")
             reply = await agent.ask(query="bees", after=last, wait_ms=30000)
             assert [note["turns"] for note in reply["notes"]] == [["t1"]]
+
+
+async def test_a_request_that_was_taken_outlives_its_worker(settings, models):
+    async with open_memory(settings) as memory:
+        redis, keys = memory.transport.redis, memory.transport.keys
+        old = int((await redis.call("TIME"))[0]) * 1000 - 20_000
+        await redis.call("XGROUP", "CREATE", keys.requests, "memd", 0, "MKSTREAM")
+        await redis.call("XADD", keys.requests, f"{old}-0", "space", "a", "reply_to", "taken")
+        await redis.call("XREADGROUP", "GROUP", "memd", "dead", "STREAMS", keys.requests, ">")
+        await redis.call("XADD", keys.requests, f"{old}-1", "space", "a", "reply_to", "untaken")
+        async with running(settings, models):
+            assert (await Agent(memory, "a").reply("taken"))["type"] == "recall"
+        assert not await redis.call("EXISTS", keys.replies("untaken"))

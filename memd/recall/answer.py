@@ -1,7 +1,8 @@
 """From a request's entry to its reply."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import anyio
 import msgspec
@@ -13,9 +14,10 @@ from memd.recall import browse
 from memd.recall.search import recall
 from memd.recall.tree import tree
 from memd.store.space import Space, Store
-from memd.store.work import entry_order
 from memd.streams.loop import Loops
 
+_WAITERS_PER_SPACE = 256
+_SHORTEST_POLL = 0.001
 _LONGEST_POLL = 0.05
 _POLL_PER_WAITER = 0.002
 
@@ -25,7 +27,7 @@ class Answerer:
     store: Store
     embedder: Embedder
     loops: Loops
-    _waiters: int = 0
+    _waiters: Counter[str] = field(default_factory=Counter)
 
     async def answer(self, entry: str, fields: list[bytes]) -> tuple[str, str, bytes] | None:
         """The reply's stream, id and body. None if the request names nowhere to send it."""
@@ -73,22 +75,26 @@ class Answerer:
             )
             spaces = [await store.open(name) for name in names]
             is_pending |= after is not None and any(
-                space.oldest_waiting is not None and space.oldest_waiting <= entry_order(after)
+                space.oldest_waiting is not None and space.oldest_waiting <= wire.entry_order(after)
                 for space in spaces
             )
             if isinstance(request, wire.GetTree):
                 # Upkeep follows the last event at once, and may have labels to renew.
                 is_pending |= spaces[0].state.untidy and spaces[0].oldest_waiting is None
             waited = anyio.current_time() - started
-            if not is_pending or waited >= request.wait_ms / 1000:
+            left = request.wait_ms / 1000 - waited
+            # One held-up space must not fill the worker with its waiting requests.
+            if not is_pending or left <= 0 or self._waiters[request.space] >= _WAITERS_PER_SPACE:
                 return spaces, is_pending
-            await self._pause(waited, request.wait_ms / 1000 - waited)
+            await self._pause(request.space, waited, left)
 
-    async def _pause(self, waited: float, left: float) -> None:
+    async def _pause(self, space: str, waited: float, left: float) -> None:
         # Many waiters look less often each, or they would starve the work that they wait for.
-        self._waiters += 1
+        self._waiters[space] += 1
         try:
-            pause = max(min(waited / 8, _LONGEST_POLL), self._waiters * _POLL_PER_WAITER)
-            await anyio.sleep(min(pause, left))
+            longest = max(_LONGEST_POLL, self._waiters.total() * _POLL_PER_WAITER)
+            await anyio.sleep(min(max(waited / 4, _SHORTEST_POLL), longest, left))
         finally:
-            self._waiters -= 1
+            self._waiters[space] -= 1
+            if not self._waiters[space]:
+                del self._waiters[space]

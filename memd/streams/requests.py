@@ -23,7 +23,7 @@ _SWEEP = script("sweep")
 _LIFETIME_MS = 10_000
 _TAKEOVER_MS = 3_000
 _SWEEP_SECONDS = 1.0
-_MOST_AT_ONCE = 512
+_MOST_AT_ONCE = 2048
 
 
 class RequestReader:

@@ -2,7 +2,17 @@
 -- has not answered: that worker may be dead. Also makes the group, if the stream is new.
 -- KEYS: requests. ARGV: group, worker, ms that a request lives, ms until it is taken over.
 redis.pcall('XGROUP', 'CREATE', KEYS[1], ARGV[1], '0', 'MKSTREAM')
-redis.call('XTRIM', KEYS[1], 'MINID', now - ARGV[3])
+local stale = now - ARGV[3]
+-- One that was taken may wait a minute for `after`, and must be there if its worker dies.
+local first_taken = redis.call('XPENDING', KEYS[1], ARGV[1])[2]
+local kept = first_taken and tonumber(string.match(first_taken, '%d+')) or now
+redis.call('XTRIM', KEYS[1], 'MINID', math.max(math.min(stale, kept), stale - 60000))
+if kept < stale then
+  local last_taken = redis.call('XINFO', 'GROUPS', KEYS[1])[1][8]
+  if tonumber(string.match(last_taken, '%d+')) < stale then
+    redis.call('XGROUP', 'SETID', KEYS[1], ARGV[1], stale)
+  end
+end
 local claimed = redis.call('XAUTOCLAIM', KEYS[1], ARGV[1], ARGV[2], ARGV[4], '0', 'COUNT', 64)[2]
 
 for _, consumer in ipairs(redis.call('XINFO', 'CONSUMERS', KEYS[1], ARGV[1])) do

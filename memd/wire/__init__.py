@@ -2,6 +2,7 @@
 
 from memd.wire.codec import (
     build,
+    entry_order,
     from_entry,
     parse_agent_event,
     parse_change,
@@ -95,6 +96,7 @@ __all__ = [
     "Turn",
     "WindowReply",
     "build",
+    "entry_order",
     "from_entry",
     "parse_agent_event",
     "parse_change",

@@ -130,6 +130,12 @@ def refusal(error: MemdError, fields: Mapping[str, Any]) -> list[str | bytes]:
     return entry
 
 
+def entry_order(entry: str) -> tuple[int, int]:
+    """An entry id's milliseconds and sequence number, which is how ids sort."""
+    milliseconds, _, sequence = entry.partition("-")
+    return int(milliseconds), int(sequence)
+
+
 def salvage(entry: Sequence[bytes], name: str) -> str | None:
     """One name from an entry that failed to parse, if that name at least is sound."""
     values = [entry[i + 1] for i in range(0, len(entry), 2) if entry[i] == name.encode()]
