@@ -65,6 +65,11 @@ def speaker_digest(speaker: str | None) -> int:
     return term_digest(speaker) >> 32 if speaker else 0
 
 
+def voice(speaker: str | None, role: str) -> str | None:
+    """Whose words a turn holds. An assistant that quotes its user has not repeated itself."""
+    return speaker or (None if role == "user" else f"\0{role}")
+
+
 def note_number(space: str, speaker: str | None, key: str | None, text: str) -> int:
     """Equal for repeats: the same words, whatever their case, spacing and final stop."""
     words = " ".join(text.casefold().split()).rstrip(".!。！")

@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 import anyio
 import msgspec
 
-from memd.notes import digest, note_number, turn_of
+from memd.notes import digest, note_number, turn_of, voice
 from memd.store import postings, relations, topics
 from memd.store.annotations import Annotation
 from memd.store.dead import EXPIRY_MARK
@@ -239,7 +239,7 @@ class Snapshot:
                 yield f"turn {turn.id!r} was never split"
             for address, (low, high) in enumerate(body.spans or [], turn.address):
                 if (text := body.text[low:high]) and (not turn.failed or address in self.rows):
-                    number = note_number(self.space, turn.speaker, turn.key, text)
+                    number = note_number(self.space, voice(turn.speaker, turn.role), turn.key, text)
                     expected.append((address, text, number))
         pieces = [
             (address, self.occurrences[address].text, row.note)

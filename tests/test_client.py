@@ -83,3 +83,13 @@ def test_an_embedded_memory_outlives_its_block_and_raises_plain_errors(tmp_path)
     with pytest.raises(KeyError), memd.blocking.embedded(tmp_path) as memory:
         assert "4417" in memory.recall("gate code", space="home").context
         raise KeyError
+
+
+@pytest.mark.parametrize("key", ["door", None])
+async def test_a_watch_hears_of_a_state_that_returns(memory, space, key):
+    watch, heard = memory.watch(space=space, cursor="0"), []
+    with anyio.fail_after(30):
+        for state in "open", "closed", "open":
+            await memory.publish(f"The door is {state}", space=space, key=key, wait=True)
+            heard.append((await anext(watch)).text.split()[-1])
+    assert heard == ["open", "closed", "open"]

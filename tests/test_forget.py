@@ -1,7 +1,8 @@
 import anyio
 import pytest
 
-from memd import wire
+from memd import Conflict, wire
+from tests.checker import where_is
 
 
 async def texts(memory, space, of="turns"):
@@ -71,3 +72,21 @@ async def test_a_turn_goes_when_its_ttl_ends(memory, space):
         while await memory.transport.redis.call("HLEN", keys.texts) > 1:  # noqa: ASYNC110
             await anyio.sleep(0.05)
     assert await texts(memory, space, "notes") == ["This stays"]
+
+
+async def test_a_forget_id_cannot_be_used_for_something_else(memory, space):
+    await memory.publish("kept", space=space, id="b")
+    await memory.forget(space=space, turn="a", id="f1")
+    with pytest.raises(Conflict, match="nothing was erased"):
+        await memory.forget(space=space, turn="b", id="f1")
+    assert await texts(memory, space) == ["kept"]
+
+
+async def test_forgetting_a_note_erases_a_refused_event_with_its_words(memory, space):
+    link, text = memory.transport, f"My bank code is {space[-8:]}x"
+    await link.redis.call(
+        "XADD", link.keys.events, "*", "space", space, "text", text, "tags", "oops"
+    )
+    published = await memory.publish(text, space=space, wait=True)
+    await memory.forget(space=space, note=published.notes[0])
+    assert await where_is(link, f"{space[-8:]}x") == []

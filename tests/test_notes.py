@@ -181,3 +181,58 @@ async def test_turns_with_different_keys_never_merge_or_supersede(memory, space)
         await memory.publish(f"The door is {state}", space=space, key=key)
     notes = (await memory.recall("door", space=space)).notes
     assert len(notes) == 3 and not any(note.superseded_by for note in notes)
+
+
+async def test_the_same_short_answer_to_two_questions_is_two_lines(memory, space):
+    for food, answer in ("peanuts", "Yes"), ("shellfish", "Yes"), ("milk", "No"):
+        await memory.publish(f"Are you allergic to {food}?", space=space, speaker="Doc")
+        await memory.publish(answer, space=space, speaker="Ana")
+    reply = await memory.recall("What is Ana allergic to?", space=space)
+    assert [line.split(": ")[1] for line in reply.context.splitlines()[2::2]] == [
+        "Yes",
+        "Yes",
+        "No",
+    ]
+    assert [note.text for note in reply.notes].count("Yes") == 1
+
+
+async def test_an_assistant_that_quotes_its_user_makes_a_note_of_its_own(memory, space):
+    for role in "user", "assistant":
+        await memory.publish("I am allergic to peanuts", space=space, role=role)
+    assert [note.role for note in await notes_of(memory, space)] == ["assistant", "user"]
+
+
+async def test_a_note_borrows_no_words_from_outside_the_filter(memory, space):
+    await memory.publish("I work at Norvik", space=space, agent="public", at="2025-03-01")
+    await memory.publish(
+        "I left Norvik and joined Halden", space=space, agent="private", at="2025-06-01"
+    )
+    await memory.publish("Was the biopsy clear?", space=space, agent="private", session="s")
+    await memory.publish("Yes, it was.", space=space, agent="public", session="s")
+    everything = repr(
+        await memory.recall(
+            "work",
+            space=space,
+            filter={
+                "ids": [
+                    note.id for note in await notes_of(memory, space, filter={"agent": "public"})
+                ]
+            },
+        )
+    )
+    assert "Halden" in everything and "biopsy" in everything
+    for wanted in {"agent": "public"}, {"until": "2025-04-01"}:
+        shown = repr(await memory.recall("work", space=space, filter=wanted)).lower()
+        assert "norvik" in shown and "halden" not in shown and "biopsy" not in shown
+
+
+@pytest.mark.parametrize("count", [4, 16, 300])
+async def test_the_last_of_many_readings_comes_first(memory, space, count):
+    for n in range(count):
+        await memory.publish(f"The temperature is {n} degrees", space=space, at=1e9 + 3600 * n)
+    now = await memory.recall("What is the temperature?", space=space, wait_ms=60000)
+    then = await memory.recall(
+        "What is the temperature?", space=space, as_of=1e9 + 3600 * (count - 2)
+    )
+    assert now.notes[0].text == f"The temperature is {count - 1} degrees"
+    assert then.notes[0].text == f"The temperature is {count - 2} degrees"

@@ -12,13 +12,12 @@ from msgspec import Struct
 from memd import wire
 from memd.client.memory import Memory
 from memd.errors import MemdError, NotFound
+from memd.ingest.outbox import commit
 from memd.notes import moment
 from memd.store import dead
 from memd.store.draft import Draft, Stale
 from memd.store.space import Store
-from memd.store.work import entry_order
 from memd.streams import outgoing
-from memd.upkeep.step import commit
 
 _PAGE = 256
 
@@ -83,7 +82,7 @@ async def retry(
     # It keeps the id and time that it would have had, so a second retry changes nothing.
     event.id = event.id or notice.entry
     if isinstance(event, wire.Turn) and event.at is None:
-        event.at = moment(min(entry_order(notice.entry)[0] * 1000, time.time_ns() // 1000))
+        event.at = moment(min(wire.entry_order(notice.entry)[0] * 1000, time.time_ns() // 1000))
     reply = await memory.call(event)
     # A turn that conflicts or fails again has a new letter by now.
     if not isinstance(reply, wire.Error) or reply.code == "conflict":

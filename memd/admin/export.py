@@ -14,7 +14,6 @@ import numpy as np
 from memd import wire
 from memd.errors import Unavailable
 from memd.notes import SECOND, note_id, turn_of
-from memd.recall.scope import is_hidden
 from memd.store import annotations
 from memd.store.records import TurnRecord
 from memd.store.space import Space, Store
@@ -34,7 +33,7 @@ async def export(store: Store, name: str) -> AsyncIterator[wire.Event]:
         done += len(page)
         written = await _annotations(space, page)
         for turn in space.turns.found(page):
-            if (body := space.bodies.get(turn.address)) and not is_hidden(space, turn):
+            if (body := space.bodies.get(turn.address)) and not space.hides(turn):
                 yield _as_event(space, turn, body.text)
                 for annotation in written.get(turn.address, ()):
                     yield annotation
@@ -95,7 +94,7 @@ async def _annotations(space: Space, page: list[int]) -> dict[int, list[wire.Ann
     await space.fetch(space.turns.load(turn for record in records for turn in record.turns))
     written: dict[int, list[wire.Annotation]] = {}
     for record in records:
-        if all((turn := space.turns.get(a)) and not is_hidden(space, turn) for a in record.turns):
+        if all((turn := space.turns.get(a)) and not space.hides(turn) for a in record.turns):
             written.setdefault(record.last_entered, []).append(record.event)
     return written
 
@@ -108,7 +107,7 @@ async def _feedback(store: Store, name: str) -> AsyncIterator[wire.Feedback]:
         await space.fetch(space.turns.load(turn_of(note.latest) for note in notes))
         for note in notes:
             turn = space.turns.get(turn_of(note.latest))
-            if turn and not is_hidden(space, turn):
+            if turn and not space.hides(turn):
                 for rating in space.feedback.get(note.number) or []:
                     yield wire.Feedback(
                         space=name, id=rating.id, note=note_id(note.number), useful=rating.useful

@@ -198,7 +198,7 @@ class Memory:
         if isinstance(message, wire.Read):
             awaited = {} if message.after else self._awaited_by(message)
             if awaited:
-                message.after = max(awaited.values(), key=_entry_order)
+                message.after = max(awaited.values(), key=wire.entry_order)
             [entry] = await self.transport.add([message])
             timeout = self.timeout + (message.wait_ms / 1000 if message.after else 0)
             reply, *_ = await mailbox.receive("recall", timeout)
@@ -213,7 +213,7 @@ class Memory:
 
     def _track(self, space: str, entry: str) -> None:
         earlier = self._unconfirmed.pop(space, entry)
-        self._unconfirmed[space] = max(earlier, entry, key=_entry_order)
+        self._unconfirmed[space] = max(earlier, entry, key=wire.entry_order)
         if len(self._unconfirmed) > _TRACKED_SPACES:
             del self._unconfirmed[next(iter(self._unconfirmed))]
 
@@ -235,7 +235,3 @@ def _expect(kind: type[R], reply: wire.Reply) -> R:
     if isinstance(reply, wire.Error):
         raise error_for(reply.code, reply.message)
     return cast(R, reply)
-
-
-def _entry_order(entry: str) -> tuple[int, ...]:
-    return tuple(map(int, entry.split("-")))

@@ -71,7 +71,9 @@ class Watch:
         if not found:
             return
         changes = [(entry.decode(), wire.parse_change(fields)) for entry, fields in found[0][1]]
+        # A state that returns is announced again, and its last place is the one that counts.
         created = {change.note: entry for entry, change in changes if change.kind == "created"}
+        created = dict(sorted(created.items(), key=lambda item: wire.entry_order(item[1])))
         notes = await self._relevant(list(created)) if created else {}
         self._ready.extend((entry, notes[id]) for id, entry in created.items() if id in notes)
         if not self._ready:

@@ -26,7 +26,7 @@ async def accept(reader: EventReader, store: Store) -> None:
     for raw_entry, fields in taken.entries:
         entry = raw_entry.decode()
         # A publisher can choose its own entry id, which is then no guide to the time.
-        published = min(work.entry_order(entry)[0], taken.now_ms) * 1000
+        published = min(wire.entry_order(entry)[0], taken.now_ms) * 1000
         event = _parse(fields)
         if not isinstance(event, work.Rejected):
             arrivals[event.space].append(work.Arrival(entry, published, event))

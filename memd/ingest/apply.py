@@ -7,6 +7,7 @@ from memd.config import Settings
 from memd.inference.embedder import Embedder
 from memd.ingest import annotate, turns
 from memd.ingest.forget import forget
+from memd.ingest.pieces import notes_in_entry
 from memd.ingest.reset import start_reindex
 from memd.notes import SECOND, digest
 from memd.store import annotations, dead, work
@@ -133,6 +134,7 @@ def _own_ttl(event: work.Rejected) -> float | None:
 
 def _reject(draft: Draft, arrival: work.Arrival, event: work.Rejected, ttl: float | None) -> None:
     expires = arrival.published + int(ttl * SECOND) if ttl else None
-    dead.bury(draft, arrival.entry, event.fields, event.code, event.reason, expires)
+    notes = notes_in_entry(draft.name, event.fields)
+    dead.bury(draft, arrival.entry, event.fields, event.code, event.reason, expires, notes)
     id = wire.salvage(event.fields, "id") or arrival.entry
     draft.reply(event.reply_to, wire.Error(id=id, code=event.code, message=event.reason))

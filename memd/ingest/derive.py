@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from memd import wire
 from memd.errors import Unavailable
 from memd.inference.embedder import Embedded
 from memd.inference.models import Models
@@ -9,11 +10,14 @@ from memd.ingest.leads import find_leads
 from memd.ingest.link import link
 from memd.ingest.pieces import Piece, describe
 from memd.ingest.settle import settle
+from memd.notes import turn_of
 from memd.store import postings, relations
 from memd.store.draft import Draft
 from memd.store.records import NoteRecord, Occurrence
 from memd.store.rows import Row, quantize
 from memd.text.words import keywords
+
+_VERSIONS_READ = 8
 
 
 async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
@@ -31,6 +35,7 @@ async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
 
     embedded, state = await embed(draft, pieces, models), draft.state
     new: list[Row] = []
+    repeats: list[tuple[Row, Row]] = []
     for piece, quantized, scale, readable, subjects in zip(
         pieces,
         *quantize(embedded.vectors),
@@ -41,8 +46,8 @@ async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
         row, occurrence = describe(piece, quantized, float(scale), readable, state.generation)
         add_occurrence(draft, row, occurrence)
         if note := draft.notes.get(row.note):
+            repeats.append((row, draft.rows[note.latest]))
             _repeat(draft, note, row)
-            draft.announce("evolved", row.note, piece.turn)
         else:
             add_note(draft, row, keywords(piece.text), subjects if row.is_readable else [])
             draft.announce("created", row.note, piece.turn)
@@ -51,6 +56,7 @@ async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
     await find_leads(draft, pieces)
     neighbours = await link(draft, new)
     await settle(draft, [piece.note for piece in pieces], neighbours=neighbours)
+    await _announce_repeats(draft, repeats)
 
 
 async def embed(draft: Draft, pieces: Sequence[Piece], models: Models) -> Embedded:
@@ -89,3 +95,19 @@ def _repeat(draft: Draft, note: NoteRecord, row: Row) -> None:
     note.count += 1
     if row.order > latest.order:
         note.latest, latest.latest = row.address, False
+
+
+async def _announce_repeats(draft: Draft, repeats: Sequence[tuple[Row, Row]]) -> None:
+    """Each pair is a repeat and the occurrence before it. A state that returns is news again."""
+    keyed = [row for row, _ in repeats if row.key]
+    prefixes = [relations.versions_of(row.key) for row in keyed]
+    found = await draft.get(relations.read_places(draft.keys.relations, prefixes, _VERSIONS_READ))
+    versions = dict(zip((row.address for row in keyed), found, strict=True))
+    for row, before in repeats:
+        between = [place[:2] for place in versions.get(row.address, ())]
+        has_returned = any(before.order[:2] < order < row.order[:2] for order in between) or any(
+            edge.joins_versions and not edge.newer and before.at <= edge.at <= row.at
+            for edge in draft.notes[row.note].edges
+        )
+        kind: wire.ChangeKind = "created" if has_returned else "evolved"
+        draft.announce(kind, row.note, draft.turns[turn_of(row.address)])

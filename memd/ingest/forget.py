@@ -12,10 +12,10 @@ from memd.ingest.erase import STEP_OCCURRENCES, erase, remove_occurrences, remov
 from memd.ingest.pieces import STEP_CHARACTERS, cut, find_spans, pieces_of
 from memd.ingest.reset import clear_space
 from memd.ingest.retract import retract_note, retract_shown
-from memd.notes import is_generated, parse_note_id, turn_of
+from memd.notes import digest, is_generated, parse_note_id, turn_of
 from memd.store import dead, postings, relations, work
 from memd.store.draft import Draft
-from memd.store.records import TurnRecord
+from memd.store.records import Receipt, TurnRecord
 
 _JOBS_SEARCHED = 256
 
@@ -25,24 +25,38 @@ async def forget(draft: Draft, entry: str, event: wire.Forget) -> bool:
     state, receipts = draft.state, draft.receipts
     if event.id is not None:
         await draft.fetch(receipts.load([event.id]))
-        if (count := receipts.get(event.id)) is not None:
-            draft.reply(event.reply_to, wire.Forgotten(id=event.id, turns=count))
+        if receipt := receipts.get(event.id):
+            draft.reply(event.reply_to, _repeated(event.id, _target(event), receipt))
             return True
 
     state.forgetting = event
     if not await _take_step(draft, entry, event):
         return False
     if event.id is not None:
-        receipts[event.id] = state.forgotten_turns
+        receipts[event.id] = Receipt(_target(event), state.forgotten_turns)
     draft.reply(event.reply_to, wire.Forgotten(id=event.id or entry, turns=state.forgotten_turns))
     state.forgetting, state.forgotten_turns, state.searched_jobs = None, 0, 0
     return True
 
 
+def _target(event: wire.Forget) -> int:
+    return digest(*(name or "" for name in (event.turn, event.note, event.key, event.session)))
+
+
+def _repeated(id: str, target: int, receipt: Receipt) -> wire.Forgotten | wire.Error:
+    if target == receipt.target:
+        return wire.Forgotten(id=id, turns=receipt.turns)
+    message = "`id` is taken by a forget of something else, so nothing was erased"
+    return wire.Error(id=id, code="conflict", message=message)
+
+
 async def _take_step(draft: Draft, entry: str, event: wire.Forget) -> bool:
     if event.note is not None:
         number = parse_note_id(event.note)
-        return number is None or await _forget_note(draft, entry, number)
+        return number is None or (
+            await _forget_note(draft, entry, number)
+            and await dead.drop_under(draft, "note", [event.note])
+        )
     if event.turn is not None:
         await draft.fetch(draft.ids.load([event.turn]))
         addresses = draft.ids.found([event.turn])

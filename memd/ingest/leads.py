@@ -7,13 +7,12 @@ from memd.ingest.pieces import Piece
 from memd.notes import TURN_STEP
 from memd.store.draft import Draft
 from memd.store.records import TurnRecord
-from memd.text.sentences import sentences
+from memd.text.sentences import QUESTION_MARKS, sentences
 from memd.text.traits import Trait
 
 _SHORT_REPLY = 160
 _LONGEST_LEAD = 200
 _HEADING = re.compile(r"^#{1,6} +(\S.*)", re.MULTILINE)
-_QUESTION_MARKS = ("?", "？", "؟")
 
 
 async def find_leads(draft: Draft, pieces: Sequence[Piece]) -> None:
@@ -67,5 +66,5 @@ def _is_reply(turn: TurnRecord, before: TurnRecord) -> bool:
 def _prompt(text: str, points_back: bool) -> tuple[int, int] | None:
     """A text's last question; failing that, its last sentence if the reply points at it."""
     spans = sentences(text)
-    questions = [span for span in spans[-3:] if text[span[0] : span[1]].endswith(_QUESTION_MARKS)]
+    questions = [span for span in spans[-3:] if text[span[0] : span[1]].endswith(QUESTION_MARKS)]
     return questions[-1] if questions else spans[-1] if points_back and spans else None

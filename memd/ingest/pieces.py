@@ -8,9 +8,10 @@ import anyio
 import numpy as np
 from numpy.typing import NDArray
 
+from memd import wire
 from memd.ingest.split import split
 from memd.ingest.supersede import Statement
-from memd.notes import digest, note_number, speaker_digest
+from memd.notes import digest, note_id, note_number, speaker_digest, term_digest, voice
 from memd.recall.pack import is_packed
 from memd.store.postings import count_terms
 from memd.store.records import Body, Occurrence, TurnRecord
@@ -57,13 +58,23 @@ def pieces_of(
             turn,
             turn.address + index,
             text,
-            note_number(space, turn.speaker, turn.key, text),
+            note_number(space, voice(turn.speaker, turn.role), turn.key, text),
             # The agent's own words, before or after the quotation, are no echo.
             quotes_context and (text.startswith(("- ", "| ")) or is_packed(text)),
         )
         for index, (low, high) in enumerate((body.spans or [])[start:stop], start)
         if (text := body.text[low:high])
     ]
+
+
+def notes_in_entry(space: str, fields: list[bytes]) -> list[str]:
+    """The ids of the notes that a refused event would have made, so that a forget finds it."""
+    raw = dict(zip(fields[::2], fields[1::2], strict=True)).get(b"text", b"")
+    text = raw[:STEP_CHARACTERS].decode(errors="replace")
+    speaker, role, key = (wire.salvage(fields, name) for name in ("speaker", "role", "key"))
+    said_by = voice(speaker, role or "user")
+    numbers = {note_number(space, said_by, key, text[low:high]) for low, high in split(text)}
+    return list(map(note_id, numbers))
 
 
 def cut(turn: TurnRecord, body: Body, addresses: Iterable[int]) -> None:
@@ -91,7 +102,7 @@ def describe(
     words = terms(text)
     periods = [] if piece.is_echo else find_periods(text, turn.local_time)
     is_claim = not (piece.is_echo or turn.key)
-    said = Statement(text, turn.speaker or turn.role, None if is_claim else [])
+    said = Statement(text, turn.first_person, None if is_claim else [])
     row = Row(
         address=piece.address,
         note=piece.note,
@@ -113,4 +124,5 @@ def describe(
         scale=scale,
         quantized=quantized.tobytes(),
     )
-    return row, Occurrence(text, count_terms(words + said.matters), periods, marks=said.marks)
+    counted, matters = count_terms(words + said.matters), list(map(term_digest, said.matters))
+    return row, Occurrence(text, counted, periods, marks=said.marks, matters=matters)

@@ -4,7 +4,6 @@ After a batch fails, or its worker dies, the jobs that it may have held are done
 An outage is never held against a job: the model must be working both before and after it fails.
 """
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import anyio
@@ -15,6 +14,7 @@ from memd.errors import MemdError, Unavailable
 from memd.inference.models import Models
 from memd.ingest import turns
 from memd.ingest.jobs import STEP_PIECES, do_jobs
+from memd.ingest.outbox import commit
 from memd.store import dead, work
 from memd.store.draft import Draft, Stale
 from memd.streams.loop import where
@@ -35,7 +35,6 @@ def suspect_queue(draft: Draft) -> None:
 @dataclass
 class QueueWorker:
     models: Models
-    commit: Callable[[Draft], Awaitable[Draft]]
     _one_suspect: anyio.Lock = field(default_factory=anyio.Lock)
     _outage: str | None = None
     _is_retrying: bool = False
@@ -63,13 +62,13 @@ class QueueWorker:
         # A job that kills the worker must not take other spaces' suspects down with it.
         async with self._one_suspect:
             draft.state.is_trying = True
-            return await self._attempt(await self.commit(draft), 1)
+            return await self._attempt(await commit(draft), 1)
 
     async def _attempt(self, draft: Draft, most: int) -> Draft:
         state, jobs = draft.state, await draft.get(draft.read_queue(most))
         if state.strikes >= _MOST_STRIKES:
             await _set_aside(draft, jobs[0], f"{state.strikes} workers died while processing it")
-            return await self.commit(draft)
+            return await commit(draft)
         try:
             done, unfinished = await do_jobs(draft, jobs, self.models)
         except (Unavailable, Stale, ResponseError):
@@ -84,7 +83,7 @@ class QueueWorker:
         else:
             draft.finish_jobs(done, unfinished)
             _clear_suspects(draft, done)
-        return await self.commit(draft)
+        return await commit(draft)
 
     async def _probe(self) -> None:
         try:

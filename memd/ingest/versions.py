@@ -16,7 +16,7 @@ _RIVALS = 4
 
 def statement(draft: Draft, address: int) -> Statement:
     turn, occurrence = draft.turns[turn_of(address)], draft.occurrences[address]
-    return Statement(occurrence.text, turn.speaker or turn.role, occurrence.marks)
+    return Statement(occurrence.text, turn.first_person, occurrence.marks)
 
 
 async def rivals(

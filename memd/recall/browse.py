@@ -11,9 +11,10 @@ from memd.errors import Invalid, NotFound
 from memd.notes import TURN_STEP, moment, note_id, parse_note_id, turn_of
 from memd.recall.load import Loaded, hits_of, load
 from memd.recall.narrow import narrow
-from memd.recall.scope import Scope, is_hidden
+from memd.recall.scope import Scope
 from memd.recall.show import as_note, as_turns
 from memd.store.records import NoteRecord, TurnRecord
+from memd.store.relations import Place
 from memd.store.space import Space
 
 # A page may come back short, with a cursor, rather than search or send without bound.
@@ -81,7 +82,7 @@ async def window_turns(space: Space, session: str) -> list[TurnRecord]:
 
 async def visible(space: Space, addresses: Sequence[int]) -> list[TurnRecord]:
     await space.fetch(space.turns.load(addresses))
-    return [turn for turn in space.turns.found(addresses) if not is_hidden(space, turn)]
+    return [turn for turn in space.turns.found(addresses) if not space.hides(turn)]
 
 
 async def note(space: Space, request: wire.GetNote) -> wire.NoteReply:
@@ -102,17 +103,20 @@ async def _turns_before(scope: Scope, cursor: Cursor | None, limit: int) -> list
     if scope.turns is None:
         start = start or (None if scope.until is None else (scope.until, 2**32))
         places = await space.walk_timeline(start, limit, backwards=True)
-        addresses = [p.address for p in places if scope.since is None or p.at >= scope.since]
+        places = [place for place in places if scope.since is None or place.at >= scope.since]
     else:
         turns = scope.turns
         if start:
             at, serial = turns["at"], turns["serial"]
             turns = turns[(at < start[0]) | ((at == start[0]) & (serial < start[1]))]
-        addresses = turns["address"][
-            np.lexsort((turns["serial"], turns["at"]))[::-1][:limit]
-        ].tolist()
+        turns = turns[np.lexsort((turns["serial"], turns["at"]))[::-1][:limit]]
+        places = list(map(Place._make, turns[list(Place._fields)].tolist()))
+    addresses = [place.address for place in places]
     await space.fetch(space.turns.load(addresses))
-    return space.turns.found(addresses)
+    if (found := space.turns.found(addresses)) or not places:
+        return found
+    # A forget has just erased all of these, and older ones may remain.
+    return await _turns_before(scope, Cursor(places[-1].at, places[-1].serial), 2 * limit)
 
 
 async def _notes_in(
@@ -174,8 +178,7 @@ async def _history(space: Space, note: NoteRecord, item: Loaded) -> list[wire.Hi
             for rating in space.feedback.get(note.number) or []
         ),
     ]
-    changes = [e for e in note.edges if e.newer and (e.context or e.tags or e.kind == "replaces")]
-    changes = [e for e in changes if not e.generated or e.annotation in item.annotations]
+    changes = item.gains
     if (remark := item.remark) and (remark.tags or remark.context):
         history.append(
             wire.HistoryEntry(

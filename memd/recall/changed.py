@@ -14,6 +14,7 @@ from memd.notes import DAY, SESSION_SHIFT
 from memd.recall.query import Query, Wants
 from memd.recall.rank import Ranked
 from memd.recall.scope import Scope
+from memd.store import postings
 from memd.store.records import NoteRecord
 from memd.store.rows import ROLES, Rows
 from memd.text.traits import Trait
@@ -23,6 +24,8 @@ _LEADERS = 8
 _FOLLOWERS = 40
 _GUESSED_LEADERS = 3
 _GUESSES = 2
+_VERSIONS = 2048
+_SAME_DAY = 64
 _ALIKE = 0.4
 # How far behind a guessed version may rank at a cosine of 0.5; a likelier one may be further.
 # Figures change more often than other facts do.
@@ -50,8 +53,10 @@ async def order_versions(scope: Scope, query: Query, ranked: Ranked) -> Ranked:
     best = dict.fromkeys(ranked.rows["note"][:_LEADERS].tolist())
     await scope.space.fetch(scope.space.notes.load(best))
     leaders = scope.space.notes.found(best)
-    rows = await _with_replacements(scope, ranked.rows, leaders)
+    heads = await _heads(scope, leaders)
+    rows = await _with_replacements(scope, ranked.rows, leaders, [a for _, _, a in heads])
     notes = rows["note"].tolist()
+    last_words = [(notes.index(n), notes.index(head)) for n, head, _ in heads if head in notes]
 
     def merit(index: int) -> tuple[int, ...]:
         said = rows.columns[rows["note"] == notes[index]]
@@ -59,7 +64,7 @@ async def order_versions(scope: Scope, query: Query, ranked: Ranked) -> Ranked:
 
     order = list(range(len(rows)))
     guessed = () if query.days else _guessed(query, ranked)
-    for leader, version in (*guessed, *_linked(leaders, notes)):
+    for leader, version in (*last_words, *guessed, *_linked(leaders, notes)):
         if merit(version) > merit(leader) and order.index(version) > order.index(leader):
             order.remove(version)
             order.insert(order.index(leader), version)
@@ -77,14 +82,52 @@ def _preference(query: Query) -> Preference | None:
     return (lambda when: when) if query.about_present or _OUTCOME.search(asked) else None
 
 
-async def _with_replacements(scope: Scope, rows: Rows, leaders: Sequence[NoteRecord]) -> Rows:
+async def _heads(scope: Scope, leaders: Sequence[NoteRecord]) -> list[tuple[int, int, int]]:
+    """Each updated leader, with the note and address that last updated the same matter in scope.
+
+    A link reaches only the next few versions, and a reading may have thousands.
+    """
+    space = scope.space
+    updated = [n for n in leaders if any(e.joins_versions and e.newer for e in n.edges)]
+    if not updated:
+        return []
+    await space.fetch(space.occurrences.load(note.latest for note in updated))
+    matters = {
+        note.number: occurrence.matters
+        for note in updated
+        if (occurrence := space.occurrences.get(note.latest))
+    }
+    wanted = list({matter for found in matters.values() for matter in found})
+    lists = await space.get(postings.read_lists(space.keys.terms, postings.TERM, wanted, _VERSIONS))
+    last_day = postings.posting_day(2**62 if scope.until is None else scope.until)
+    heads: dict[int, tuple[int, int]] = {}
+    for matter, (entries, _) in zip(wanted, lists, strict=True):
+        entries = entries[scope.admits(entries["address"]) & (entries["day"] <= last_day)]
+        recent = entries["address"][np.lexsort((entries["address"], entries["day"]))[-_SAME_DAY:]]
+        rows = await space.get(space.read_rows(recent))
+        if len(allowed := rows.columns[await scope.allows(rows)]):
+            heads[matter] = max(allowed[["at", "serial", "note", "address"]].tolist())[2:]
+    await space.fetch(space.notes.load(number for number, _ in heads.values()))
+    return [
+        (leader, *heads[matter])
+        for leader, found in matters.items()
+        for matter in found
+        if matter in heads
+        and (head := space.notes.get(heads[matter][0]))
+        and any(edge.joins_versions for edge in head.edges)
+    ]
+
+
+async def _with_replacements(
+    scope: Scope, rows: Rows, leaders: Sequence[NoteRecord], heads: list[int]
+) -> Rows:
     """Add the leaders' other versions as last said, which may share no word with the question."""
     space = scope.space
     numbers = {edge.note for note in leaders for edge in note.edges if edge.kind == "replaces"}
-    if not numbers:
+    if not numbers and not heads:
         return rows
     await space.fetch(space.notes.load(numbers))
-    latest = {note.latest for note in (*space.notes.found(numbers), *leaders)}
+    latest = {*heads, *(note.latest for note in (*space.notes.found(numbers), *leaders))}
     added = await space.get(space.read_rows(sorted(latest.difference(rows["address"].tolist()))))
     return rows.join(added.take(await scope.allows(added)))
 

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from memd.notes import SUMMARY_PIECE, fact_source, note_id, turn_of
-from memd.recall.scope import Scope, is_hidden
+from memd.recall.scope import Scope
 from memd.store import relations, topics
-from memd.store.records import NoteRecord, Occurrence, TurnRecord
+from memd.store.records import Edge, NoteRecord, Occurrence, TurnRecord
 from memd.store.rows import Rows
 from memd.store.space import Space
 from memd.wire.annotation import Remark
@@ -48,15 +50,20 @@ class Loaded(Struct):
     path: list[str] = []
     remark: Remark | None = None
     """What an LLM wrote of it."""
-    annotations: set[int] = set()
-    """Those behind its links whose words may show."""
+    gains: list[Edge] = []
+    """The links through which later notes changed it, as far as their words may show."""
 
     @property
     def is_summary(self) -> bool:
         return self.address - self.turn.address == SUMMARY_PIECE
 
+    @property
+    def same_turns(self) -> list[int]:
+        """The turns that say the same. An answer may mean something else in its other turns."""
+        return [self.turn.address] if self.lead else self.turns
 
-def hits_of(rows: Rows) -> list[Hit]:
+
+def hits_of(rows: Rows | NDArray[np.void]) -> list[Hit]:
     return list(map(Hit, *(rows[name].tolist() for name in Hit._fields)))
 
 
@@ -76,6 +83,7 @@ async def load(scope: Scope, hits: Sequence[Hit], detailed: int) -> list[Loaded]
         space.turns.load(turn_of(hit.address) for hit in hits),
         space.occurrences.load(a for hit in hits for a in (hit.address, hit.lead) if a),
         space.notes.load(hit.note for hit in (*hits[:detailed], *may_be_superseded)),
+        space.turns.load(turn_of(hit.lead) for hit in hits if hit.lead and scope.is_filtered),
         places,
         paths,
     )
@@ -84,42 +92,71 @@ async def load(scope: Scope, hits: Sequence[Hit], detailed: int) -> list[Loaded]
         hit.note: [place.address for place in scope.holds(found)]
         for hit, found in zip(repeated, places.value, strict=True)
     }
-    shown = {hit.note: _shown(hit, others.get(hit.note)) for hit in hits}
-    await space.fetch(
-        space.turns.load(map(turn_of, shown.values())), space.occurrences.load(shown.values())
-    )
-    loaded = [
-        item
-        for hit in hits
-        if (item := _assemble(space, hit, shown[hit.note], others.get(hit.note)))
-    ]
+    if repeated:
+        shown = [_shown(hit, others[hit.note]) for hit in repeated]
+        await space.fetch(space.turns.load(map(turn_of, shown)), space.occurrences.load(shown))
+    loaded = [item for hit in hits if (item := _assemble(scope, hit, others))]
     await _mark_superseded(scope, [item for item in loaded if item.hit in may_be_superseded])
     await _add_details(space, loaded[:detailed], paths.value)
+    await _add_gains(scope, loaded[:detailed])
     if space.state.annotations:
         await _add_generated(scope, loaded, detailed)
     return loaded
 
 
-def _shown(hit: Hit, others: list[int] | None) -> int:
+def _shown(hit: Hit, others: Sequence[int]) -> int:
     """A repeat shows its latest turn, unless it means something else there, as "yes" may."""
     return others[0] if others and not hit.lead else hit.address
 
 
-def _assemble(space: Space, hit: Hit, address: int, others: list[int] | None) -> Loaded | None:
-    for candidate in address, hit.address:
+def _assemble(scope: Scope, hit: Hit, repeats: dict[int, list[int]]) -> Loaded | None:
+    space, others = scope.space, repeats.get(hit.note, ()) if hit.is_repeated else ()
+    for candidate in _shown(hit, others), hit.address:
         turn, occurrence = space.turns.get(turn_of(candidate)), space.occurrences.get(candidate)
-        if turn and occurrence and not is_hidden(space, turn):
-            turns = list(dict.fromkeys(map(turn_of, [*(others or ()), candidate])))
-            return Loaded(space, hit, candidate, turn, occurrence, _lead(space, hit), turns)
+        if turn and occurrence and not space.hides(turn):
+            turns = list(dict.fromkeys([*map(turn_of, others), turn.address]))
+            lead = _lead(scope, hit.lead, occurrence) if hit.lead else None
+            return Loaded(space, hit, candidate, turn, occurrence, lead, turns)
     return None
 
 
-def _lead(space: Space, hit: Hit) -> str | None:
-    # While a forget is under way, borrowed words may be among those that it has yet to erase.
-    if not hit.lead or space.state.forgetting:
+def _lead(scope: Scope, address: int, own: Occurrence) -> str | None:
+    space = scope.space
+    source: Occurrence | None = space.occurrences.get(address)
+    if source is None or own.lead_span is None or space.is_erasing:
         return None
-    source, own = space.occurrences.get(hit.lead), space.occurrences.get(hit.address)
-    return source.text[slice(*own.lead_span)] if source and own and own.lead_span else None
+    if scope.is_filtered:
+        turn = space.turns.get(turn_of(address))
+        if turn is None or not scope.lends(address, turn.at):
+            return None
+    start, end = own.lead_span
+    return source.text[start:end]
+
+
+async def _add_gains(scope: Scope, items: Sequence[Loaded]) -> None:
+    """What each note gained from later ones, as far as those are in scope."""
+    space = scope.space
+    if space.is_erasing:
+        return
+    for item in items:
+        if note := space.notes.get(item.hit.note):
+            item.gains = [edge for edge in note.edges if edge.has_changed_it]
+    edges = [edge for item in items for edge in item.gains]
+    await space.fetch(
+        space.notes.load(edge.note for edge in edges if scope.is_filtered),
+        space.annotations.load(edge.annotation for edge in edges if edge.generated),
+    )
+
+    def may_show(edge: Edge) -> bool:
+        if edge.generated:
+            return scope.covers(space.annotations.get(edge.annotation))
+        if not scope.is_filtered:
+            return True
+        giver = space.notes.get(edge.note)
+        return giver is not None and scope.lends(giver.latest, edge.at)
+
+    for item in items:
+        item.gains = list(filter(may_show, item.gains))
 
 
 async def _mark_superseded(scope: Scope, items: Sequence[Loaded]) -> None:
@@ -165,15 +202,11 @@ async def _add_generated(scope: Scope, items: Sequence[Loaded], detailed: int) -
     space = scope.space
     facts = {source for item in items if (source := fact_source(item.address))}
     sources = space.read_rows(list(facts))
-    notes = space.notes.found(item.hit.note for item in items[:detailed])
-    links = {note.number: {edge.annotation for edge in note.edges} - {0} for note in notes}
     own = {item.address: item.turn.annotation_of(item.address) for item in items}
     wanted = {own[item.address] for i, item in enumerate(items) if i < detailed or item.is_summary}
-    await space.fetch(sources, space.annotations.load(wanted.union(*links.values())))
+    await space.fetch(sources, space.annotations.load(wanted))
 
     for item in items[:detailed]:
-        numbers = links.get(item.hit.note, ())
-        item.annotations = {n for n in numbers if scope.covers(space.annotations.get(n))}
         if (record := space.annotations.get(own[item.address])) and scope.covers(record):
             item.remark = record.remark_on(item.address)
     for item in items:

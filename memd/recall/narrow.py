@@ -8,7 +8,7 @@ import numpy as np
 
 from memd import wire
 from memd.notes import micros, parse_note_id, turn_of
-from memd.recall.scope import Scope, Turns, ordered, pieces_of
+from memd.recall.scope import Scope, Turns, addresses_in, ordered
 from memd.store import postings, relations, topics
 from memd.store.relations import Place
 from memd.store.rows import Addresses
@@ -52,7 +52,7 @@ async def narrow(
     elif scope.turns is not None and len(scope.turns) <= _FEW_TURNS:
         addresses = scope.turns["address"].tolist()
         await space.fetch(space.turns.load(addresses))
-        if len(pieces := pieces_of(space.turns.found(addresses))) <= _FEW_OCCURRENCES:
+        if len(pieces := addresses_in(space.turns.found(addresses))) <= _FEW_OCCURRENCES:
             scope.addresses = np.array(pieces, np.uint64)
     sizes += [] if scope.turns is None else [len(scope.turns)]
     scope.share = min(max(min(sizes, default=space.state.turns), 1) / max(space.state.turns, 1), 1)
@@ -102,7 +102,7 @@ async def _narrow_notes(scope: Scope, numbers: list[int], turns: list[int]) -> A
     places = [*map(Place, *columns), *(place for found in repeats.value for place in found)]
     whole = [Place(turn.at, turn.serial, turn.address) for turn in named]
     _restrict(scope, _as_turns(places + whole))
-    return np.unique(ordered([place.address for place in places] + pieces_of(named)))
+    return np.unique(ordered([place.address for place in places] + addresses_in(named)))
 
 
 def _restrict(scope: Scope, turns: Turns) -> None:

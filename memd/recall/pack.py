@@ -117,7 +117,7 @@ def _choose_ranked(ranked: Iterable[Line], room: int, pinned: list[_Entry]) -> l
         if room < _SHORTEST_LINE:
             break
         words = line.speaker, line.text.casefold(), line.asked
-        if line.note in seen or words in seen or (pinned and _is_among(line, pinned)):
+        if (line.note, line.asked) in seen or words in seen or (pinned and _is_among(line, pinned)):
             continue
         day = line.at.date()
         available = room if day in days else room - _HEADER_TOKENS
@@ -127,7 +127,7 @@ def _choose_ranked(ranked: Iterable[Line], room: int, pinned: list[_Entry]) -> l
         if entry:
             chosen.append(entry)
             days.add(day)
-            seen.update((line.note, words))
+            seen.update(((line.note, line.asked), words))
             room = available - entry.tokens
     return chosen
 

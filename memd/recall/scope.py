@@ -63,6 +63,18 @@ class Scope:
             allowed[written] = await self._allows_generated(rows["address"][written].tolist())
         return allowed
 
+    def lends(self, address: int, at: int) -> bool:
+        """Whether a note may show words that it has from the occurrence there."""
+        turn = np.array([turn_of(address)], np.uint64)
+        return bool(
+            self.in_time(np.array([at]))[0]
+            and (self.filtered is None or _is_in(turn, self.filtered["address"])[0])
+        )
+
+    @property
+    def is_filtered(self) -> bool:
+        return self.filtered is not None or self.since is not None or self.until is not None
+
     def covers(self, annotation: Annotation | None) -> bool:
         """Whether what an LLM wrote may show. Its words may come from any turn that it saw."""
         if annotation is None or self.space.is_erasing:
@@ -94,14 +106,14 @@ class Scope:
         elif not self.every_version:
             allowed &= np.array([not turn.outdated for turn in turns], np.bool_)
         if self.note_sets:
-            rows = await self.space.get(self.space.read_rows(pieces_of(turns)))
+            rows = await self.space.get(self.space.read_rows(addresses_in(turns)))
             for notes, named_turns in self.note_sets:
                 having = np.sort(turns_of(rows["address"][_is_in(rows["note"], notes)]))
                 allowed &= _is_in(addresses, having) | _is_in(addresses, named_turns)
         return [
             turn
             for turn, ok in zip(turns, allowed, strict=True)
-            if ok and not is_hidden(self.space, turn)
+            if ok and not self.space.hides(turn)
         ]
 
     def holds(self, places: Sequence[Place]) -> list[Place]:
@@ -136,21 +148,7 @@ class Scope:
         return ordered([found[0].address for found in await self.space.get(read) if found])
 
 
-def is_hidden(space: Space, turn: TurnRecord) -> bool:
-    """Whether a turn has expired or is being forgotten, and only waits to be erased."""
-    forget = space.state.forgetting
-    return turn.has_expired(space.now) or (
-        forget is not None
-        and (
-            forget.all
-            or forget.turn == turn.id
-            or forget.session == turn.session
-            or (forget.key is not None and forget.key == turn.key)
-        )
-    )
-
-
-def pieces_of(turns: Sequence[TurnRecord]) -> list[int]:
+def addresses_in(turns: Sequence[TurnRecord]) -> list[int]:
     return [address for turn in turns for address in turn.addresses]
 
 

@@ -22,6 +22,7 @@ from memd.recall.query import understand
 from memd.recall.rank import Ranked, rank
 from memd.recall.scope import Scope
 from memd.recall.show import as_line, as_note, as_turns
+from memd.store.rows import turns_of
 from memd.store.space import Space
 
 _MOST_LINES = 2000
@@ -54,7 +55,7 @@ async def recall(
     unseen = (
         as_line(result.item)
         for result in results
-        if result.item.space is not spaces[0] or in_window.isdisjoint(result.item.turns)
+        if result.item.space is not spaces[0] or in_window.isdisjoint(result.item.same_turns)
     )
     context, tokens = pack([line for each in found for line in each.pinned], unseen, request.budget)
     notes = [result.note for result in results if result.note][: request.k]
@@ -68,7 +69,8 @@ async def _window(space: Space, request: wire.Recall) -> tuple[set[int], list[wi
     if request.session is None:
         return set(), []
     turns = await window_turns(space, request.session)
-    turns = [turn for turn in turns if not request.as_of or turn.local_time <= request.as_of]
+    as_of = request.as_of
+    turns = [turn for turn in turns if (turn.local_time <= as_of if as_of else not turn.outdated)]
     return {turn.address for turn in turns}, await as_turns(space, turns)
 
 
@@ -110,24 +112,27 @@ async def _search(
 
 async def _results(scope: Scope, ranked: Ranked, request: wire.Recall, spare: int) -> list[Result]:
     """The best `k` notes, and after them as many more as the context might hold."""
-    _, first = np.unique(ranked.rows["note"], return_index=True)
-    best = np.sort(first)
+    rows = ranked.rows
+    # "Yes" to two questions is one note, and two lines.
+    answered = rows["lead"] * (rows["address"] == turns_of(rows["address"]))
+    best = np.sort(np.unique(rows["note"] ^ answered, return_index=True)[1])
     best = best[ranked.scores[best] >= request.min_score]
+    notes = np.sort(np.unique(rows["note"][best], return_index=True)[1])[: request.k]
+    detailed = int(notes.max(initial=-1)) + 1
     # A line has about two tokens for each index term, so this errs towards too many.
-    tokens = np.cumsum(ranked.rows["length"][best] * 1.5 + 6)
+    tokens = np.cumsum(rows["length"][best] * 1.5 + 6)
     lines = int(np.searchsorted(tokens, request.budget)) + 1 + spare if request.budget else 0
-    best = best[: min(max(request.k, lines), _MOST_LINES)]
+    best = best[: max(detailed, min(lines, _MOST_LINES))]
 
-    hits = hits_of(ranked.rows.take(best))
-    indexes = dict(zip((hit.note for hit in hits), best.tolist(), strict=True))
-    results = []
-    for position, item in enumerate(await load(scope, hits, request.k)):
-        index = indexes[item.hit.note]
-        score = float(ranked.scores[index])
-        note = as_note(item, scope.as_of) if position < request.k else None
-        if note:
-            note.score = max(round(score, 4), request.min_score)
+    hits = hits_of(rows.columns[best])
+    indexes, scores = dict(zip(hits, best.tolist(), strict=True)), ranked.scores.tolist()
+    results, shown = [], set()
+    for position, item in enumerate(await load(scope, hits, detailed)):
+        index, is_new = indexes[item.hit], position < detailed and item.hit.note not in shown
+        if note := as_note(item, scope.as_of) if is_new else None:
+            shown.add(item.hit.note)
+            note.score = max(round(scores[index], 4), request.min_score)
             if request.explain:
                 note.features = {k: round(float(v[index]), 4) for k, v in ranked.parts.items()}
-        results.append(Result(score, item, note))
+        results.append(Result(scores[index], item, note))
     return results

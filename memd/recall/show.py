@@ -8,12 +8,10 @@ from memd import wire
 from memd.notes import note_id
 from memd.recall.load import Loaded
 from memd.recall.pack import Line
-from memd.recall.scope import is_hidden
 from memd.store.records import Edge, NoteRecord, TurnRecord
 from memd.store.space import Space
+from memd.text.sentences import QUESTION_MARKS
 from memd.wire.annotation import Remark
-
-_QUESTION_MARKS = ("?", "？", "؟")
 
 
 def as_note(item: Loaded, as_of: int | None = None) -> wire.Note | None:
@@ -22,16 +20,19 @@ def as_note(item: Loaded, as_of: int | None = None) -> wire.Note | None:
     if (note := space.notes.get(item.hit.note)) is None:
         return None
     edges = [edge for edge in note.edges if as_of is None or edge.at <= as_of]
-    gains = [] if space.state.forgetting else [edge for edge in edges if edge.newer]
-    gains = [edge for edge in gains if not edge.generated or edge.annotation in item.annotations]
     remark = item.remark or Remark(0)
-    tags = [*turn.tags, *note.tags, *remark.tags, *(tag for edge in gains for tag in edge.tags)]
+    tags = [
+        *turn.tags,
+        *note.tags,
+        *remark.tags,
+        *(tag for edge in item.gains for tag in edge.tags),
+    ]
     return wire.Note(
         id=note_id(note.number),
         space=space.name,
         text=item.occurrence.text,
         at=turn.local_time,
-        turns=[t.id for t in space.turns.found(item.turns) if not is_hidden(space, t)],
+        turns=[t.id for t in space.turns.found(item.turns) if not space.hides(t)],
         session=turn.session,
         speaker=None if item.is_summary else turn.speaker,
         role=turn.role,
@@ -40,7 +41,7 @@ def as_note(item: Loaded, as_of: int | None = None) -> wire.Note | None:
         key=turn.key,
         keywords=list(dict.fromkeys([*note.keywords, *remark.keywords])),
         tags=list(dict.fromkeys(tags)),
-        context=_context(item, note, gains),
+        context=_context(item, note),
         path=item.path,
         links=_links(edges),
         superseded_by=None if item.superseded_by is None else note_id(item.superseded_by),
@@ -97,10 +98,10 @@ def _force(edge: Edge) -> tuple[bool, bool, bool]:
 
 def _answers(item: Loaded) -> bool:
     is_first_piece = item.address == item.turn.address
-    return is_first_piece and item.lead is not None and item.lead.endswith(_QUESTION_MARKS)
+    return is_first_piece and item.lead is not None and item.lead.endswith(QUESTION_MARKS)
 
 
-def _context(item: Loaded, note: NoteRecord, gains: Sequence[Edge]) -> str:
+def _context(item: Loaded, note: NoteRecord) -> str:
     """One line: who said it, when and in answer to what, then what later notes added."""
     turn = item.turn
     who = "Summary" if item.is_summary else turn.speaker or turn.agent or turn.role
@@ -112,7 +113,7 @@ def _context(item: Loaded, note: NoteRecord, gains: Sequence[Edge]) -> str:
         line += f", on {', '.join(note.keywords[:3])}"
     if item.remark and item.remark.context:
         line += f". Inferred: {item.remark.context.rstrip('.')}"
-    for edge in gains:
+    for edge in item.gains:
         if edge.context and edge.generated:
             line += f". Inferred later: {edge.context.rstrip('.')}"
         elif edge.context:

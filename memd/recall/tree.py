@@ -42,7 +42,7 @@ def _show(space: Space, topic: Topic, depth: int) -> wire.Topic:
     label = summary = ""
     profile, caption = space.profiles.get(topic.number), space.captions.get(topic.number)
     # While a forget is under way, any of these may hold words that it has yet to erase.
-    if space.state.forgetting or (caption and space.is_erasing):
+    if space.is_erasing:
         caption = None
     elif caption:
         label, summary = caption.label, caption.summary

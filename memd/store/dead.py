@@ -13,10 +13,16 @@ _MOST_AT_ONCE = 256
 
 
 def bury(
-    draft: Draft, entry: str, fields: list[bytes], code: str, reason: str, expires: int | None
+    draft: Draft,
+    entry: str,
+    fields: list[bytes],
+    code: str,
+    reason: str,
+    expires: int | None,
+    notes: Sequence[str] = (),
 ) -> None:
     id, session, key = (wire.salvage(fields, name) for name in ("id", "session", "key"))
-    letter = DeadLetter(entry, code, reason, id or entry, session or "default", key)
+    letter = DeadLetter(entry, code, reason, id or entry, session or "default", key, list(notes))
     draft.dead[entry], draft.dead_events[entry] = letter, fields
     draft.state.dead += 1
     for member in _relations(letter):
@@ -41,7 +47,7 @@ async def drop(draft: Draft, entries: Sequence[str]) -> None:
 
 
 async def drop_under(draft: Draft, field: str, values: Iterable[str]) -> bool:
-    """Drop dead letters by their `id`, `session` or `key`. True if none are left."""
+    """Drop dead letters by their `id`, `session`, `key` or `note`. True if none are left."""
     if not draft.state.dead:
         return True
     prefixes = [relations.dead_under(field, value) for value in values]
@@ -51,9 +57,10 @@ async def drop_under(draft: Draft, field: str, values: Iterable[str]) -> bool:
 
 
 def _relations(letter: DeadLetter) -> list[bytes]:
-    named = {"id": letter.id, "session": letter.session, "key": letter.key}
+    named = [("id", letter.id), ("session", letter.session), ("key", letter.key)]
+    named += [("note", note) for note in letter.notes]
     return [
         relations.dead_under(field, value) + letter.entry.encode()
-        for field, value in named.items()
+        for field, value in named
         if value is not None
     ]

@@ -17,7 +17,7 @@ from memd.keys import SpaceKeys
 from memd.notes import digest, note_id
 from memd.store import postings, work
 from memd.store.reads import Read, Table, decoder, in_parts, number_field
-from memd.store.records import TurnRecord
+from memd.store.records import Receipt, TurnRecord
 from memd.store.rows import decode_row, encode_row
 from memd.store.space import SCRIPTS, Space, Store, look, looked_at
 
@@ -39,8 +39,8 @@ class Draft(Space):
     def __init__(self, store: Store, name: str, keys: SpaceKeys, seen: Sequence[Any]) -> None:
         super().__init__(store, name, keys, seen)
         self.rows = Table(keys.rows, number_field, decode_row, encode_row)
-        self.receipts: Table[str, int] = Table(
-            keys.receipts, lambda id: number_field(digest(id)), decoder(int)
+        self.receipts: Table[str, Receipt] = Table(
+            keys.receipts, lambda id: number_field(digest(id)), decoder(Receipt)
         )
         self.terms = postings.Edits(keys.terms, postings.TERM.itemsize)
         self.facets = postings.Edits(keys.facets, postings.FACET.itemsize)
@@ -142,7 +142,7 @@ class Draft(Space):
             raise Stale
         draft = Draft(self.store, self.name, self.keys, seen)
         for entry in self.derived:
-            metrics.RECALLABLE.observe(max(draft.now / 1e6 - work.entry_order(entry)[0] / 1e3, 0))
+            metrics.RECALLABLE.observe(max(draft.now / 1e6 - wire.entry_order(entry)[0] / 1e3, 0))
         return draft
 
     def _writes(self, version: str) -> list[Command]:

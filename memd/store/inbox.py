@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from memd import wire
 from memd.connection import Script
 from memd.store import work
 from memd.store.space import SCRIPTS, Store
@@ -16,6 +17,6 @@ async def deliver(store: Store, epoch: int, arrivals: Mapping[str, Sequence[work
         keys = store.keys.space(name)
         arguments: list[int | str | bytes] = [epoch]
         for item in items:
-            arguments += "{:020}{:020}".format(*work.entry_order(item.entry)), work.encode(item)
+            arguments += "{:020}{:020}".format(*wire.entry_order(item.entry)), work.encode(item)
         commands.append(_DELIVER([keys.state, keys.inbox], arguments))
     return not commands or all(await store.redis.batch(commands, replicated=True))

@@ -124,6 +124,11 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
     def order(self) -> tuple[int, int]:
         return self.at, self.serial
 
+    @property
+    def first_person(self) -> str:
+        """Whom "I" means in it. The user is one person, whichever agent passes their words on."""
+        return self.speaker or (self.agent if self.role != "user" else None) or self.role
+
     def has_expired(self, now: int) -> bool:
         return self.expires is not None and self.expires <= now
 
@@ -153,6 +158,8 @@ class Occurrence(Struct, array_like=True, omit_defaults=True):
     """The words that explain it, in the occurrence that its row names. They are never copied."""
     marks: list[int] = []
     """Short hashes of what it claims, so that most neighbours need not be read again."""
+    matters: list[int] = []
+    """Those of its terms that stand for something to which it gives a value."""
 
 
 EdgeKind = Literal["similar", "mentions", "revises", "replaces"]
@@ -177,6 +184,10 @@ class Edge(Struct, array_like=True, omit_defaults=True):
     @property
     def joins_versions(self) -> bool:
         return self.kind in ("revises", "replaces")
+
+    @property
+    def has_changed_it(self) -> bool:
+        return self.newer and bool(self.tags or self.context or self.kind == "replaces")
 
 
 class Anchor(Struct, array_like=True, frozen=True):
@@ -208,6 +219,13 @@ class Rating(Struct, array_like=True):
     at: int
 
 
+class Receipt(Struct, array_like=True):
+    """A forget that was carried out."""
+
+    target: int
+    turns: int
+
+
 class DeadLetter(Struct, array_like=True):
     entry: str
     code: str
@@ -215,3 +233,5 @@ class DeadLetter(Struct, array_like=True):
     id: str | None = None
     session: str | None = None
     key: str | None = None
+    notes: list[str] = []
+    """The notes that its text would have made."""

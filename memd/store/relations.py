@@ -34,7 +34,7 @@ def versions_of(key_digest: int) -> bytes:
 
 
 def dead_under(field: str, value: str) -> bytes:
-    """The entries of the dead letters that a forget of this id, session or key must erase."""
+    """The entries of the dead letters that a forget of this id, session, key or note must erase."""
     return b"d" + digest(field, value).to_bytes(8)
 
 

@@ -6,7 +6,7 @@ A space is a fixed set of keys, whatever it holds:
     inbox        list        events that wait to be applied, in entry order
     queue        list        jobs that wait for the model
     outbox       hash        replies that are committed but not yet sent
-    receipts     hash        digest of a forget's id -> how many turns it erased
+    receipts     hash        digest of a forget's id -> digest of its target, turns erased
     turns, texts hashes      address -> `TurnRecord`, `Body`
     names        hash        a turn's id or a key -> address
     sessions     hash        name -> `Session`
@@ -40,6 +40,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
+from memd import wire
 from memd.connection import Connection, Script
 from memd.errors import Unavailable
 from memd.keys import Keys, SpaceKeys
@@ -62,7 +63,6 @@ from memd.store.relations import Place
 from memd.store.rows import Addresses, Rows, decode_rows
 from memd.store.topics import Backlog, Caption, Profile, Topic, topic_field
 from memd.store.vectors import Collection, Floats, Indexes, Nearest, VectorIndex
-from memd.store.work import entry_order
 
 T = TypeVar("T")
 
@@ -93,7 +93,9 @@ class Space:
         self.now = int(seconds) * SECOND + int(micros)
         self.inbox_length: int = inbox
         self.queue_length: int = queue
-        self.oldest_waiting = min((entry_order(e) for e in (arrival, job) if e), default=None)
+        self.oldest_waiting = min(
+            (wire.entry_order(e.decode()) for e in (arrival, job) if e), default=None
+        )
         self.next_expiry = int(float(expiry)) if expiry else None
         self.has_outgoing = bool(outbox)
 
@@ -127,9 +129,22 @@ class Space:
 
     @property
     def is_erasing(self) -> bool:
-        """Whether words that are forgotten or expired may still be in what an LLM wrote."""
+        """Whether words that are forgotten or expired may still be in what other notes borrowed."""
         has_expired = self.next_expiry is not None and self.next_expiry <= self.now
         return has_expired or self.state.forgetting is not None
+
+    def hides(self, turn: TurnRecord) -> bool:
+        """Whether a turn has expired or is being forgotten, and only waits to be erased."""
+        forget = self.state.forgetting
+        return turn.has_expired(self.now) or (
+            forget is not None
+            and (
+                forget.all
+                or forget.turn == turn.id
+                or forget.session == turn.session
+                or (forget.key is not None and forget.key == turn.key)
+            )
+        )
 
     def disagreement(self, embedder: str) -> str | None:
         """Why a worker with that embedder and this store's index may not use the vectors."""

@@ -101,10 +101,5 @@ def decode_job(item: bytes) -> Job:
     return _jobs.decode(_json(item))
 
 
-def entry_order(entry: str | bytes) -> tuple[int, int]:
-    milliseconds, _, sequence = (entry if isinstance(entry, str) else entry.decode()).partition("-")
-    return int(milliseconds), int(sequence)
-
-
 def _json(item: bytes) -> Any:
     return memoryview(item)[item.index(b" ") :]

@@ -9,6 +9,8 @@ from itertools import pairwise
 
 Span = tuple[int, int]
 
+QUESTION_MARKS = ("?", "？", "؟")
+
 _END = re.compile(
     r"""(?<![.!?…])(?P<stop>[.!?…]++)["'”’»)\]*_]*+(?=\s)"""
     r"|[。！？।؟۔።။។]++[”’」』）]*+"

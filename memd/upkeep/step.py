@@ -2,20 +2,17 @@
 
 from dataclasses import dataclass
 
-import msgspec
-
 from memd.config import Settings
 from memd.connection import Full
 from memd.errors import Unavailable
 from memd.inference.models import Models
 from memd.ingest.annotate import hang_labels
 from memd.ingest.apply import apply
+from memd.ingest.outbox import commit
 from memd.ingest.poison import QueueWorker, suspect_queue
 from memd.notes import SECOND
-from memd.store import work
 from memd.store.draft import Draft, Stale
 from memd.store.space import Store
-from memd.streams import outgoing
 from memd.streams.loop import Loops
 from memd.streams.schedule import Outcome, wake
 from memd.upkeep import expiry
@@ -33,7 +30,7 @@ class Stepper:
     loops: Loops
 
     def __post_init__(self) -> None:
-        self._queue = QueueWorker(self.models, commit)
+        self._queue = QueueWorker(self.models)
         self._was_full = False
 
     async def step(self, space: str, was_abandoned: bool) -> Outcome:
@@ -100,31 +97,6 @@ class Stepper:
             await hang_labels(draft)
             draft = await commit(draft)
         return draft
-
-
-async def commit(draft: Draft, *, even_when_full: bool = False) -> Draft:
-    """Commit, then send what that or any earlier commit left in the outbox."""
-    draft = await draft.commit(even_when_full=even_when_full)
-    if not draft.has_outgoing:
-        return draft
-    redis, keys = draft.store.redis, draft.store.keys
-    found = await redis.call("HGETALL", draft.keys.outbox)
-    for raw in found[1::2]:
-        pending = msgspec.msgpack.decode(raw, type=work.Outgoing)
-        if pending.buried or pending.unburied:
-            await redis.batch([outgoing.burial(keys, notice) for notice in pending.buried])
-            entries = {*pending.unburied, *(notice["entry"] for notice in pending.buried)}
-            await outgoing.unbury(redis, keys, draft.name, entries)
-        await redis.batch(
-            [
-                *([outgoing.even_when_full("SET", keys.scrub, 1)] if pending.scrub else []),
-                *outgoing.replies(keys, pending.replies),
-            ]
-        )
-    if found:
-        await redis.call("HDEL", draft.keys.outbox, *found[::2])
-    draft.has_outgoing = False
-    return draft
 
 
 def _has_backlog(draft: Draft) -> bool:
