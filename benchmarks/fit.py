@@ -29,7 +29,7 @@ from memd.inference.models import Models
 from memd.notes import PIECE_BITS
 from memd.recall import rank
 from memd.recall.features import Features, Measures, measure
-from memd.recall.gather import gather
+from memd.recall.gather import gather, search_words
 from memd.recall.matches import Matches
 from memd.recall.query import Query, understand
 from memd.recall.scope import Scope
@@ -59,7 +59,8 @@ async def collect(worker: Worker, file: Path, name: str, fold: int, question: Qu
     await space.fetch(speakers, space.ids.load(question.evidence))
     query = understand(question.text, [], speakers.value, question.at)
     embedded = await worker.models.embedder.embed_query(query.text)
-    candidates = await gather(Scope(space), query, embedded, "flat", 10)
+    worded = await search_words(scope := Scope(space), query, 10)
+    candidates = await gather(scope, query, worded, embedded, "flat")
     if not len(candidates.rows):
         return Case(file, name, fold, question, query, None, {})
     m = Measures(query, embedded, candidates)

@@ -50,12 +50,25 @@ class Candidates(NamedTuple):
     explanation: wire.Explanation
 
 
-async def gather(
-    scope: Scope, query: Query, embedded: Embedded, strategy: wire.Strategy, wanted: int
-) -> Candidates:
-    space, turns = scope.space, max(wanted, _TURNS)
+class Worded(NamedTuple):
+    """What the question's words and dates lead to. It is found while the question is embedded."""
+
+    matches: Matches
+    best: Positions
+    dated: Positions
+    turns: int
+
+
+async def search_words(scope: Scope, query: Query, wanted: int) -> Worded:
+    turns = max(wanted, _TURNS)
     matches, dated = await _look_up(scope, query)
-    worded = _by_words(scope, query, matches, turns)
+    return Worded(matches, _by_words(scope, query, matches, turns), dated, turns)
+
+
+async def gather(
+    scope: Scope, query: Query, found: Worded, embedded: Embedded, strategy: wire.Strategy
+) -> Candidates:
+    space, (matches, worded, dated, turns) = scope.space, found
     near, routed = worded[:0], None
     if scope.addresses is not None:
         addresses = scope.addresses.astype(np.int64)

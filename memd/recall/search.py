@@ -1,29 +1,32 @@
 """Answering `recall`: understand, gather, rank, load, pack."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, NamedTuple
 
+import anyio
 import numpy as np
 
 from memd import wire
-from memd.errors import Unavailable
+from memd.errors import MemdError, Unavailable
 from memd.inference.embedder import Embedded, Embedder
 from memd.notes import moment
 from memd.recall.briefing import brief
 from memd.recall.browse import window_turns
 from memd.recall.changed import order_versions
-from memd.recall.gather import gather
+from memd.recall.gather import gather, search_words
 from memd.recall.generated import add_followers, lift_sources
 from memd.recall.load import Loaded, hits_of, load
 from memd.recall.narrow import narrow
 from memd.recall.pack import Line, pack
 from memd.recall.pins import pinned_lines, pinned_turns, read_pins
-from memd.recall.query import understand
+from memd.recall.query import Query, understand
 from memd.recall.rank import Ranked, rank
 from memd.recall.scope import Scope
 from memd.recall.show import as_line, as_note, as_turns
 from memd.store.rows import turns_of
 from memd.store.space import Space
+
+Embed = Callable[[str], Coroutine[Any, Any, Embedded]]
 
 _MOST_LINES = 2000
 _SHORT_LINE_TOKENS = 25
@@ -45,9 +48,12 @@ async def recall(
     spaces: Sequence[Space], request: wire.Recall, embedder: Embedder
 ) -> wire.Recalled:
     """The first space is the request's own, and the only one whose window is read."""
+    for space in spaces:
+        if disagreement := space.disagreement(embedder.name):
+            raise Unavailable(disagreement)
     in_window, window = await _window(spaces[0], request)
-    vectors: dict[str, Embedded] = {}
-    found = [await _search(space, request, window, embedder, vectors) for space in spaces]
+    embed = _remembering(embedder)
+    found = [await _search(space, request, window, embed) for space in spaces]
 
     results = [result for each in found for result in each.results]
     if len(spaces) > 1:
@@ -78,11 +84,8 @@ async def _search(
     space: Space,
     request: wire.Recall,
     window: list[wire.StoredTurn],
-    embedder: Embedder,
-    vectors: dict[str, Embedded],
+    embed: Embed,
 ) -> Found:
-    if disagreement := space.disagreement(embedder.name):
-        raise Unavailable(disagreement)
     speakers, pins = space.read_speakers(), read_pins(space, past=request.as_of is not None)
     await space.fetch(speakers, pins)
     scope = await narrow(space, request.filter, request.as_of)
@@ -93,21 +96,42 @@ async def _search(
     if space.state.occurrences and (asked or window):
         now = request.at or request.as_of or moment(space.now)
         query = understand(asked, window, speakers.value, now)
-        if query.text not in vectors:
-            vectors[query.text] = await embedder.embed_query(query.text)
-        embedded = vectors[query.text]
-        wanted = min(max(request.k, request.budget // _SHORT_LINE_TOKENS), _MOST_LINES) + len(
-            window
-        )
-        candidates = await gather(scope, query, embedded, request.strategy, wanted)
-        ranked = rank(query, embedded, candidates, request.explain)
-        ranked, followers = await lift_sources(scope, ranked)
-        ranked = add_followers(await order_versions(scope, query, ranked), followers)
-        explanation = candidates.explanation
+        lines = min(request.budget // _SHORT_LINE_TOKENS, _MOST_LINES)
+        wanted = max(request.k, lines) + len(window)
+        ranked, explanation = await _ranked(scope, query, request, wanted, embed)
     else:
         ranked = await brief(scope, pinned)
     results = await _results(scope, ranked, request, len(window))
     return Found(results, pinned_lines(space, pinned), explanation)
+
+
+async def _ranked(
+    scope: Scope, query: Query, request: wire.Recall, wanted: int, embed: Embed
+) -> tuple[Ranked, wire.Explanation]:
+    try:
+        async with anyio.create_task_group() as tasks:
+            embedding = tasks.create_task(embed(query.text))
+            worded = await search_words(scope, query, wanted)
+    except* MemdError as errors:
+        raise errors.exceptions[0] from None
+    embedded = embedding.return_value
+    candidates = await gather(scope, query, worded, embedded, request.strategy)
+    ranked = rank(query, embedded, candidates, request.explain)
+    ranked, followers = await lift_sources(scope, ranked)
+    ranked = await order_versions(scope, query, ranked)
+    return add_followers(ranked, followers), candidates.explanation
+
+
+def _remembering(embedder: Embedder) -> Embed:
+    """Several spaces mostly read a question alike, and then share its vector."""
+    known: dict[str, Embedded] = {}
+
+    async def embed(text: str) -> Embedded:
+        if text not in known:
+            known[text] = await embedder.embed_query(text)
+        return known[text]
+
+    return embed
 
 
 async def _results(scope: Scope, ranked: Ranked, request: wire.Recall, spare: int) -> list[Result]:
