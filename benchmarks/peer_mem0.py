@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 job = json.load(sys.stdin)
@@ -35,36 +36,39 @@ class Embedder:
         return [self.embed(text) for text in texts]
 
 
-def main():
+def open_memory(folder, embedder):
     import mem0
 
     # mem0 builds OpenAI clients at start. They get a closed local port, and are never called.
     unused = {"api_key": "unused", "openai_base_url": "http://127.0.0.1:9"}
-    store = {"path": f"{job['scratch']}/qdrant", "embedding_model_dims": 384, "on_disk": True}
+    store = {"path": f"{folder}-qdrant", "embedding_model_dims": 384, "on_disk": True}
     memory = mem0.Memory.from_config(
         {
             "vector_store": {"provider": "qdrant", "config": store},
             "llm": {"provider": "openai", "config": unused},
             "embedder": {"provider": "openai", "config": unused},
-            "history_db_path": f"{job['scratch']}/history.db",
+            "history_db_path": f"{folder}-history.db",
         }
     )
-    memory.embedding_model = Embedder(Path(job["model"]))
+    memory.embedding_model = embedder
+    return memory
 
-    started = time.perf_counter()
+
+def main():
+    embedder, ingest, searches = Embedder(Path(job["model"])), 0.0, []
     for user, conversation in job["conversations"].items():
+        # A store for each conversation is mem0's best case: one for all searches far more slowly.
+        memory = open_memory(f"{job['scratch']}/{user}", embedder)
+        started = time.perf_counter()
         for text in conversation["turns"]:
             memory.add(text, user_id=user, infer=False)
-    ingest = time.perf_counter() - started
-
-    searches = []
-    for user, conversation in job["conversations"].items():
+        ingest += time.perf_counter() - started
         for question in conversation["questions"]:
             started = time.perf_counter()
             found = memory.search(question, top_k=10, filters={"user_id": user})
             searches.append(time.perf_counter() - started)
-    assert found["results"]
-    print(json.dumps({"version": mem0.__version__, "ingest": ingest, "searches": searches}))
+        assert found["results"]
+    print(json.dumps({"version": version("mem0ai"), "ingest": ingest, "searches": searches}))
 
 
 main()
