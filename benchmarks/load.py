@@ -48,6 +48,15 @@ async def store(memory: Memory, events: Iterable[wire.Turn]) -> float:
     return len(replies) / (time.perf_counter() - started)
 
 
+async def store_at_once(memory: Memory, events: Sequence[wire.Turn]) -> float:
+    """The same for turns that are all on the stream from the start, as many agents' would be."""
+    started = time.perf_counter()
+    await memory.send(events)
+    while not await memory.flush():
+        pass
+    return len(events) / (time.perf_counter() - started)
+
+
 async def time_recalls(memory: Memory, questions: Iterable[tuple[str, str]]) -> list[float]:
     """Milliseconds for each (space, question), with default settings, one after another."""
     times = []

@@ -31,7 +31,7 @@ def command(
 
     def with_settings(**arguments: Any) -> None:
         given = {name: arguments.pop(name) for name in names}
-        run(lambda: function(Settings.load(**given), **arguments))
+        run(lambda: function(Settings.load(**given), **arguments), works=every_setting)
 
     return click.Command(
         function.__name__.rstrip("_"),
@@ -41,10 +41,10 @@ def command(
     )
 
 
-def run(function: Callable[[], Awaitable[None]]) -> None:
-    """Run to the end, or exit 1 with the cause in one line."""
+def run(function: Callable[[], Awaitable[None]], *, works: bool = False) -> None:
+    """Run to the end, or exit 1 with the cause in one line. A worker repays loading uvloop."""
     try:
-        anyio.run(function)
+        anyio.run(function, backend_options={"use_uvloop": works})
     except* BrokenPipeError:
         raise BrokenPipeError(32, "nobody reads the output") from None  # click exits quietly.
     except* (MemdError, OSError) as errors:

@@ -4,6 +4,7 @@ import gc
 import math
 import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from typing import TypeVar
@@ -127,6 +128,8 @@ class _Service:
         # What start-up loaded lives for ever, and a request's objects go by reference counting.
         gc.freeze()
         gc.set_threshold(20_000)
+        # Between runs the model's threads need the interpreter, and would wait 5 ms for it.
+        sys.setswitchinterval(0.0005)
         self.health.worker = worker
         notify("READY=1\nSTATUS=working")
         shown = {"redis": worker.store.redis.describe(), "role": worker.settings.role}

@@ -7,7 +7,7 @@ a run, and nothing spins while the daemon is idle.
 import json
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,8 +30,9 @@ CONFIG_FILES = (
     "config_sentence_transformers.json",
     "sentence_bert_config.json",
 )
-_BATCH_TEXTS = 8
+_BATCH_TEXTS = 4  # A step has about 32 texts, so a larger batch would be largely padding.
 _BATCH_TOKENS = 768  # Bounds the memory of a run, which grows with the square of a text's length.
+_SHARE_BATCHES = 8
 _MAX_THREADS = 4
 
 
@@ -72,26 +73,35 @@ class OnnxEmbedder:
         self._query_threads = anyio.CapacityLimiter(threads + 1)
 
     async def embed(self, texts: Sequence[str]) -> Embedded:
+        limiter = self._batch_threads
+        if len(texts) == 1:
+            return await to_thread.run_sync(
+                self._embed_one, *texts, self._text_prompt, limiter=limiter
+            )
         windows, readable = await to_thread.run_sync(
-            self._tokenize, texts, self._text_prompt, limiter=self._batch_threads
+            self._tokenize, texts, self._text_prompt, limiter=limiter
         )
         sums = np.zeros((len(texts), self.dimensions), np.float32)
 
-        async def add(batch: list[_Window]) -> None:
-            vectors = await to_thread.run_sync(self._weighted, batch, limiter=self._batch_threads)
-            np.add.at(sums, [window.row for window in batch], vectors)
+        async def add(share: list[list[_Window]]) -> None:
+            vectors = await to_thread.run_sync(self._weighted, share, limiter=limiter)
+            np.add.at(sums, [window.row for batch in share for window in batch], vectors)
 
+        # A thread gets several batches at once, so that it need not wait for a busy event loop.
+        batches = list(_batches(windows))
+        shares = min(len(batches), max(int(limiter.total_tokens), len(batches) // _SHARE_BATCHES))
         async with anyio.create_task_group() as tasks:
-            for batch in _batches(windows):
-                tasks.start_soon(add, batch)
+            for first in range(shares):
+                tasks.start_soon(add, batches[first::shares])
         return Embedded(unit_rows(sums), readable)
 
     async def embed_query(self, text: str) -> Embedded:
-        return await to_thread.run_sync(self._embed_query, text, limiter=self._query_threads)
+        limiter = self._query_threads
+        return await to_thread.run_sync(self._embed_one, text, self._query_prompt, limiter=limiter)
 
-    def _embed_query(self, text: str) -> Embedded:
-        windows, readable = self._tokenize([text], self._query_prompt)
-        vectors = np.concatenate([self._weighted(batch) for batch in _batches(windows)])
+    def _embed_one(self, text: str, prompt: str) -> Embedded:
+        windows, readable = self._tokenize([text], prompt)
+        vectors = self._weighted(_batches(windows))
         return Embedded(unit_rows(vectors.sum(axis=0, keepdims=True)), readable)
 
     def _tokenize(self, texts: Sequence[str], prompt: str) -> tuple[list[_Window], Vectors]:
@@ -109,9 +119,11 @@ class OnnxEmbedder:
                 windows.append(_Window(row, head + ids[start : start + size] + vocabulary.tail))
         return windows, np.array(readable, np.float32)
 
-    def _weighted(self, batch: list[_Window]) -> Vectors:
-        lengths = np.array([[len(window.ids)] for window in batch], np.float32)
-        return unit_rows(self._run([window.ids for window in batch])) * lengths
+    def _weighted(self, batches: Iterable[list[_Window]]) -> Vectors:
+        """Each window's vector, as long as the window is."""
+        rows = [[window.ids for window in batch] for batch in batches]
+        lengths = np.array([[len(ids)] for batch in rows for ids in batch], np.float32)
+        return unit_rows(np.concatenate([self._run(batch) for batch in rows])) * lengths
 
     def _run(self, rows: list[list[int]]) -> Vectors:
         """One vector for each row of token ids, of any length."""
@@ -156,8 +168,8 @@ def _open_session(folder: Path) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    # Both would keep the memory of the largest batch ever seen.
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    # It would keep a plan for every shape of batch ever seen.
+    options.enable_mem_pattern = False
     try:
         return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except (Fail, InvalidArgument, InvalidProtobuf) as error:

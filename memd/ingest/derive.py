@@ -10,7 +10,7 @@ from memd.ingest.leads import find_leads
 from memd.ingest.link import link
 from memd.ingest.pieces import Piece, describe
 from memd.ingest.settle import settle
-from memd.notes import turn_of
+from memd.notes import TURN_STEP, turn_of
 from memd.store import postings, relations
 from memd.store.draft import Draft
 from memd.store.records import NoteRecord, Occurrence
@@ -25,6 +25,9 @@ async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
     await draft.fetch(
         draft.rows.load(piece.address for piece in pieces),
         draft.notes.load(piece.note for piece in pieces),
+        # Leads and settling will want these, and here they cost no round trip.
+        draft.turns.load(piece.turn.address - TURN_STEP for piece in pieces),
+        draft.feedback.load(piece.note for piece in pieces),
     )
     # A turn that was set aside half done has some of its occurrences already.
     pieces = [piece for piece in pieces if draft.rows.get(piece.address) is None]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -165,7 +165,8 @@ def _stem(word: str) -> str:
     return stem
 
 
-def _telling_words(text: str) -> list[_Word]:
+@lru_cache(maxsize=128)  # A note's names are wanted soon after its keywords.
+def _telling_words(text: str) -> Sequence[_Word]:
     found: list[_Word] = []
     for start, end in sentences(text):
         opens_sentence = True
