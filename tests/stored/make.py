@@ -102,7 +102,9 @@ async def main(directory):
             async with open_worker(settings, models) as worker:
                 await leave_work(memory, worker)
             stored = await dump(memory.transport, f"{PREFIX}:*")
-        lasting = [key for key in sorted(stored) if ":window:" in key or server.call("TTL", key) < 0]
+        lasting = [
+            key for key in sorted(stored) if ":window:" in key or server.call("TTL", key) < 0
+        ]
         kept = [key for key in lasting if stored[key] and key != f"{PREFIX}:scrub"]
         return [command for key in kept for command in commands_for(server, key, stored[key])]
 
