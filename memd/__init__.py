@@ -1,8 +1,8 @@
 """An event-driven memory daemon for AI agents. This is its client."""
 
-from memd import blocking
-from memd.client.memory import Memory, Published
-from memd.client.opening import connect, embedded
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from memd.errors import (
     Conflict,
     Failed,
@@ -14,6 +14,23 @@ from memd.errors import (
     Unavailable,
 )
 from memd.wire import Filter, Note, Recalled
+
+if TYPE_CHECKING:
+    from memd import blocking
+    from memd.client.memory import Memory, Published
+    from memd.client.opening import connect, embedded
+else:
+
+    def __getattr__(name: str) -> object:
+        """redis-py takes longer to load than all the rest, so the client waits until it is used."""
+        if name == "blocking":
+            return import_module("memd.blocking")
+        if name in ("Memory", "Published"):
+            return getattr(import_module("memd.client.memory"), name)
+        if name in ("connect", "embedded"):
+            return getattr(import_module("memd.client.opening"), name)
+        raise AttributeError(f"module 'memd' has no attribute {name!r}")
+
 
 __all__ = [
     "Conflict",

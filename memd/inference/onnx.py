@@ -76,7 +76,7 @@ class OnnxEmbedder:
         limiter = self._batch_threads
         if len(texts) == 1:
             return await to_thread.run_sync(
-                self._embed_one, *texts, self._text_prompt, limiter=limiter
+                self._embed_one, texts[0], self._text_prompt, limiter=limiter
             )
         windows, readable = await to_thread.run_sync(
             self._tokenize, texts, self._text_prompt, limiter=limiter
