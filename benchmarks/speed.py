@@ -22,7 +22,7 @@ from huggingface_hub import snapshot_download
 
 from benchmarks.daemon import Daemon, serving
 from benchmarks.datasets import Conversation, load
-from benchmarks.load import endless, events_of, store, time_recalls
+from benchmarks.load import endless, events_of, store, store_at_once, time_recalls
 from benchmarks.plot import Measure, plot, table
 from memd.config import Settings
 from memd.connection import parse_info
@@ -133,7 +133,7 @@ async def measure(conversations: list[Conversation], scratch: Path) -> list[Meas
 
     async with serving(str(scratch / "memd")) as daemon:
         empty = await redis_bytes(daemon)
-        rate = await store(daemon.memory, events)
+        rate = await store_at_once(daemon.memory, events)
         for each in conversations:
             await daemon.memory.tree(space=each.name)
         per_turn = (await redis_bytes(daemon) - empty) / len(events) / 1024
