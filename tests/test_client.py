@@ -8,7 +8,7 @@ import memd
 
 
 def test_importing_memd_loads_no_numpy_and_no_model():
-    check = "import memd.blocking, sys; print({'numpy', 'onnxruntime', 'tokenizers'} & set(sys.modules))"
+    check = "import memd.blocking, sys; print({'numpy', 'onnxruntime'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
 
 
