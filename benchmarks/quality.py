@@ -6,27 +6,20 @@ A file is LoCoMo or LongMemEval as published. The default is our own set of agen
 """
 
 import argparse
-import multiprocessing
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import anyio
-import msgspec
 import numpy as np
 
+from benchmarks.daemon import serving
 from benchmarks.datasets import AGENTS_AT_WORK, Conversation, Question, load
-from memd import wire
+from benchmarks.load import events_of
 from memd.client.memory import Memory
-from memd.client.opening import open_memory
-from memd.config import Settings
-from memd.daemon.redis_server import embedded_redis
-from memd.daemon.serve import serve
-from memd.errors import Unavailable
 from memd.text.words import terms
 
 DEPTHS = (1, 10, 50)
@@ -56,7 +49,7 @@ async def publish(memory: Memory, space: str, conversation: Conversation) -> int
     if (await memory.list(space=space, of="turns", filter={"ids": last.id})).items:
         events = []
     else:
-        events = [wire.Turn(space=space, **msgspec.structs.asdict(t)) for t in conversation.turns]
+        events = events_of(space, conversation)
         await memory.send(events)
     while (await memory.list(space=space, k=1, wait_ms=60_000)).pending:
         pass
@@ -104,35 +97,9 @@ def _sure(outcomes: Iterable[Outcome]) -> float:
     return float(np.mean([outcome.score >= 0.5 for outcome in outcomes]))
 
 
-@asynccontextmanager
-async def daemon(settings: Settings) -> AsyncIterator[tuple[Memory, int | None]]:
-    """A client, and the process id of its worker, which has loaded its model."""
-    worker = multiprocessing.get_context("spawn").Process(target=anyio.run, args=(serve, settings))
-    redis = nullcontext() if settings.redis_url else embedded_redis(settings)
-    async with redis, open_memory(settings, timeout=120) as memory:
-        worker.start()
-        try:
-            await _ready(memory, worker)
-            yield memory, worker.pid
-        finally:
-            worker.terminate()
-            await anyio.to_thread.run_sync(worker.join)
-
-
-async def _ready(memory: Memory, worker: multiprocessing.process.BaseProcess) -> None:
-    while True:
-        try:
-            await memory.list(space="nothing")
-        except Unavailable:
-            if not worker.is_alive():
-                raise
-            await anyio.sleep(0.2)
-        else:
-            return
-
-
 async def main(files: Sequence[Path], data_dir: str) -> None:
-    async with daemon(Settings.load(data_dir=data_dir)) as (memory, pid):
+    async with serving(data_dir) as daemon:
+        memory = daemon.memory
         for file in files:
             spaces = spaces_of(file)
             started = time.perf_counter()
@@ -146,10 +113,8 @@ async def main(files: Sequence[Path], data_dir: str) -> None:
             print(f"\n{file.name}")
             report(outcomes)
             p50, p95 = np.percentile([1000 * outcome.seconds for outcome in outcomes], [50, 95])
-            size = int((await anyio.run_process(["ps", "-o", "rss=", "-p", str(pid)])).stdout)
-            print(
-                f"turns/s {rate}, recall p50 {p50:.1f} ms, p95 {p95:.1f} ms, worker {size >> 10} MB"
-            )
+            size = f"worker {daemon.megabytes():.0f} MB"
+            print(f"turns/s {rate}, recall p50 {p50:.1f} ms, p95 {p95:.1f} ms, {size}")
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:

@@ -14,11 +14,11 @@ import anyio
 import numpy as np
 from msgspec.structs import replace
 
+from benchmarks.daemon import serving
 from benchmarks.datasets import AGENTS_AT_WORK, Conversation, Question, load
-from benchmarks.quality import arguments, daemon, publish, recall_at
+from benchmarks.quality import arguments, publish, recall_at
 from memd import wire
 from memd.client.memory import Memory
-from memd.config import Settings
 
 SPACE = "pooled"
 
@@ -78,7 +78,7 @@ async def compare(memory: Memory, name: str, questions: Iterable[Question], note
 
 async def main(files: Sequence[Path], data_dir: str) -> None:
     sets = {file.name: [apart(conversation) for conversation in load(file)] for file in files}
-    async with daemon(Settings(data_dir=data_dir)) as (memory, _):
+    async with serving(data_dir) as (memory, _, _):
         for conversation in (each for found in sets.values() for each in found):
             await publish(memory, SPACE, conversation)
         notes = await report_tree(memory)

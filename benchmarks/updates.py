@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 import anyio
 
-from benchmarks.quality import Outcome, arguments, ask, daemon, publish, spaces_of
-from memd.config import Settings
+from benchmarks.daemon import serving
+from benchmarks.quality import Outcome, arguments, ask, publish, spaces_of
 
 # The file does not say which questions ask for the earlier version, so this reads their wording.
 _ASKS_FOR_EARLIER = re.compile(r"\b(?:previous|initially|earlier)\b")
@@ -46,7 +46,7 @@ def report(outcomes: Sequence[Outcome]) -> None:
 
 async def main(files: Sequence[Path], data_dir: str) -> None:
     outcomes = []
-    async with daemon(Settings(data_dir=data_dir)) as (memory, _):
+    async with serving(data_dir) as (memory, _, _):
         for space, conversation in (each for file in files for each in spaces_of(file).items()):
             for question in conversation.questions:
                 if question.category == "knowledge-update" and len(question.evidence) > 1:
