@@ -372,6 +372,9 @@ class Snapshot:
                 place = Place(*turn.order, turn.address)
                 expected.append(relations.versions_of(digest(turn.key)) + place.packed())
         for letter in self.letters:
+            expected += [
+                relations.dead_under("note", note) + letter.entry.encode() for note in letter.notes
+            ]
             for field in "id", "session", "key":
                 if value := getattr(letter, field):
                     expected.append(relations.dead_under(field, value) + letter.entry.encode())

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import anyio
 import msgspec
 import pytest
 
@@ -31,7 +32,8 @@ async def test_a_stored_sample_is_recalled_added_to_rebuilt_and_forgotten(tmp_pa
             assert b"A conflict, and so a dead letter" in await dead.read_event(
                 worker.store, notice
             )
-            assert (await memory.forget(space="ana", turn="job", id="f1")).turns == 1
+            with anyio.fail_after(60):  # A forget waits for ever on a record that cannot be read.
+                assert (await memory.forget(space="ana", turn="forgotten", id="f1")).turns == 1
             await memory.publish("I am allergic to peanuts", space="ana", speaker="Ana", wait=True)
             assert len((await memory.recall("peanuts", space="ana")).notes[0].turns) == 3
 
