@@ -194,3 +194,29 @@ async def test_a_restated_figure_comes_first_without_retiring_the_earlier(memory
         await memory.recall("How many lengths do I usually swim at the pool?", space=space)
     ).notes
     assert [(note.text, note.superseded_by) for note in notes] == [(newer, None), (older, None)]
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "question"),
+    [
+        (
+            "My address is 12 Oak Street, Leeds.",
+            "My new address is 4 Elm Road, York.",
+            "What is my address?",
+        ),
+        ("My manager is Priya", "My new manager is Tom", "Who is my manager?"),
+        ("I drink coffee every morning.", "I don't drink coffee any more.", "Do I drink coffee?"),
+    ],
+)
+async def test_everyday_wordings_of_a_change_are_linked(memory, space, older, newer, question):
+    await memory.publish(older, space=space)
+    await memory.publish(newer, space=space)
+    first, second = (await memory.recall(question, space=space)).notes
+    assert (first.text, second.text) == (newer, older)
+    assert [link.kind for link in first.links] == ["updates"]
+
+
+async def test_not_doing_something_every_day_is_not_giving_it_up(memory, space):
+    await memory.publish("I drink coffee", space=space)
+    await memory.publish("I don't drink coffee every morning", space=space)
+    assert not any(note.superseded_by for note in (await memory.list(space=space)).items)

@@ -90,6 +90,9 @@ _GAVE_UP = re.compile(rf"(?:{_HAVE}(?:stopped|quit|gave up|given up)|used to) (.
 _REPLACED = re.compile(
     rf"{_HAVE}(?:(?:switched|migrated|moved) from (.+) to |sold (?:my|our) (.+))"
 )
+_HOW_OFTEN = re.compile(
+    r"(?:(?:always|usually|often) )?(.+) (?:(?:every|each|most) \w+|daily|a lot)"
+)
 _OWNS = re.compile(r"(?:have|has|owns?) (\w+) (\w+)")
 
 _IS = re.compile(
@@ -101,6 +104,8 @@ _IS = re.compile(
 # These name something else in every conversation.
 _PASSING = _finder("answer result total sum output value one thing problem question first second")
 _HAS_ONE = _finder("name address email manager boss owner landlord doctor timezone employer")
+_NEW = re.compile(r"\b(?:new|current) ")
+_STREET = re.compile(rf"\d\w* {_NAME}|{_NAME} \d\w*")
 _FAVOURITE = _finder("favou?rite preferred")
 NUMBER = re.compile(
     r"\d+(?:[.,:/-]\d+)*|\b"
@@ -165,6 +170,9 @@ def _read_sentence(sentence: str, speaker: str) -> Iterator[Clause]:
             claims = _of_life(person, said, sentence) if person else []
             claims = claims or _of_thing(bare, speaker)
             claims = claims or (_of_habit(person, said.casefold()) if person else [])
+            if person and holds and (often := _HOW_OFTEN.fullmatch(said)):
+                # To do it every day is to do it, though not to do it every day is not to stop.
+                claims += _of_habit(person, often[1].casefold())
         yield Clause(
             text,
             [
@@ -234,8 +242,12 @@ def _of_thing(clause: str, speaker: str) -> list[Claim]:
     if not match or _NOBODY.search(match["thing"]) or _PASSING.search(match["thing"]):
         return []
     thing, value = _resolve(match["thing"], speaker), match["value"].casefold()
+    if is_unique := bool(_HAS_ONE.search(thing) or _FAVOURITE.search(thing)):
+        thing = _NEW.sub("", thing)
     if _FAVOURITE.search(thing):
         kind, force = "", 2
+    elif thing.endswith("address") and _STREET.fullmatch(match["value"]):
+        kind, force = "street", 2
     elif value in _STATES:
         kind, force = _STATES[value], 2
     elif NUMBER.search(value) and value.count(" ") < 4:
@@ -244,7 +256,7 @@ def _of_thing(clause: str, speaker: str) -> list[Claim]:
         kind, force = re.sub(r"(?<=#) ?(?:st|nd|rd|th|am|pm)\b| ", "", shape), 2
         value = value.replace(" ", "")
     elif re.fullmatch(rf"{_NAME}|[^ @]+@\S+", match["value"]):
-        kind, force = "name", 2 * bool(_HAS_ONE.search(thing))
+        kind, force = "name", 2 * is_unique
     else:
         return []
     matter = f"{thing}/{match['verb'] or 'is'} {kind}"

@@ -142,7 +142,7 @@ def _linked(leaders: Sequence[NoteRecord], notes: list[int]) -> Iterator[tuple[i
 
 
 def _guessed(query: Query, ranked: Ranked) -> Iterator[tuple[int, int]]:
-    """Pairs of places: like things that one speaker said of themselves in different sessions."""
+    """Pairs of places: like things that one speaker said of themselves on different occasions."""
     rows, totals = ranked.rows.take(slice(_FOLLOWERS)), ranked.totals[:_FOLLOWERS]
     traits, sessions = rows["traits"], rows["address"] >> np.uint64(SESSION_SHIFT)
     is_own = (traits & Trait.FIRST_PERSON.value != 0) & (traits & Trait.ONLY_ASKS.value == 0)
@@ -157,7 +157,7 @@ def _guessed(query: Query, ranked: Ranked) -> Iterator[tuple[int, int]]:
         fits = (
             is_own & (cosines >= _ALIKE) & (behind >= 0) & (behind <= margins * (2 * cosines) ** 2)
         )
-        fits &= sessions != sessions[leader]
+        fits &= (sessions != sessions[leader]) | (abs(rows["at"] - rows["at"][leader]) > DAY)
         for column in "speaker", "role":
             fits &= rows[column] == rows[column][leader]
         found = np.flatnonzero(fits)
