@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 
 import anyio
 import pytest
@@ -13,6 +14,9 @@ from memd.config import Settings
 from memd.daemon.embedded import running
 from memd.inference.models import load_models
 from tests.servers import plain_redis
+
+# A shell starts background jobs with Ctrl-C ignored, and commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")

@@ -45,7 +45,7 @@ async def _demo() -> None:
             await _show_the_rest(memory, turns[-1].session)
     _heading("Your turn")
     say(
-        "memd serve &",
+        f"memd serve    {dim('# then, in another terminal:')}",
         'memd publish "I moved to Lisbon in May" --speaker Ana',
         'memd recall "Where does Ana live?"',
     )
@@ -58,7 +58,7 @@ async def _publish(memory: Memory, turns: list[wire.Turn]) -> None:
     for session in dict.fromkeys(turn.session for turn in turns):
         first, *others = (turn for turn in turns if turn.session == session)
         agent = colour(f"{first.agent:8}", "cyan")
-        say(f"{agent} {line(first.text)} {dim(f'and {len(others)} more')}")
+        say(f"{agent} {line(first.text)} {dim(f'(+{len(others)} turns)')}")
     say(dim(f"All could be recalled {time.perf_counter() - started:.2f} s later."))
 
 

@@ -36,6 +36,8 @@ def reply(answer: wire.Reply) -> Iterator[str]:
             verb = "Already had" if answer.duplicate else "Stored"
             notes = f": {' '.join(answer.notes)}" if answer.notes else "."
             yield f"{verb} turn {bold(answer.id)} with {count(len(answer.notes), 'note')}{notes}"
+        case wire.Forgotten(turns=0):
+            yield "No turn matched."
         case wire.Forgotten():
             yield f"Forgot what matched in {count(answer.turns, 'turn')}."
         case wire.Done():

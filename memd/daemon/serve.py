@@ -67,11 +67,11 @@ class _Service:
         self._doors = Loops()
         self._gateway = self._listener = None
         if settings.mqtt_url:
-            with _extra("mqtt", "MEMD_MQTT_URL"):
+            with _extra("mqtt", "--mqtt-url (MEMD_MQTT_URL)"):
                 from memd.gateways.mqtt import Gateway
             self._gateway = Gateway(settings, self._doors)
         if settings.http:
-            with _extra("http", "MEMD_HTTP"):
+            with _extra("http", "--http (MEMD_HTTP)"):
                 from memd.daemon.listener import Listener
             self._listener = Listener(settings.http, self.health, self._doors.stopping)
 
@@ -156,11 +156,8 @@ class _Service:
 
 
 @contextmanager
-def _extra(name: str, variable: str) -> Iterator[None]:
+def _extra(name: str, setting: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise Invalid(
-            f"{variable} needs {error.name}: install memd with the `{name}` extra, "
-            f"as in `pip install '.[{name}]'`"
-        ) from None
+        raise Invalid(f"{setting} needs {error.name}: pip install 'memd-daemon[{name}]'") from None
