@@ -95,7 +95,7 @@ def test_a_wrong_redis_password_is_not_waited_out(tmp_path):
 def test_a_missing_extra_is_one_line_that_names_it(tmp_path):
     without = "import sys, memd.cli; sys.modules['uvicorn'] = None; memd.cli.main()"
     environ = variables(data_dir=tmp_path, http="127.0.0.1:1")
-    assert "`http` extra" in refusal([sys.executable, "-c", without, "serve"], environ)
+    assert "memd-daemon[http]" in refusal([sys.executable, "-c", without, "serve"], environ)
 
 
 def test_a_terminal_gets_plain_lines_and_ctrl_c_stops_the_embedded_redis_too(tmp_path):
