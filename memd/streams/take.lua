@@ -22,6 +22,9 @@ while #entries < tonumber(ARGV[3]) and size < tonumber(ARGV[4]) do
   entries[#entries + 1], start = entry, '(' .. entry[1]
   for _, value in ipairs(entry[2]) do size = size + #value end
 end
--- WAIT covers only what came before its own client's last write, so make one.
-if #entries > 0 then redis.call('HINCRBY', KEYS[2], 'taken', #entries) end
+-- WAIT covers only what came before its own client's last write, so make one. With no replica
+-- to wait for, it would only cost a write to disk.
+if #entries > 0 and not string.find(redis.call('INFO', 'replication'), 'connected_slaves:0') then
+  redis.call('HINCRBY', KEYS[2], 'taken', #entries)
+end
 return {epoch, now, entries}
