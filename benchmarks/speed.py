@@ -125,6 +125,22 @@ def shell_ms(daemon: Daemon, *command: str | Path) -> float:
     return statistics.median(times)
 
 
+async def recall_floor(daemon: Daemon, questions: list[tuple[str, str]]) -> str:
+    """What every recall pays before it looks anything up."""
+    embedder, empty, embedding = await load_embedder(Settings()), [], []
+    for space, question in questions:
+        started = time.perf_counter()
+        await daemon.memory.window("none", space=space)
+        answered = time.perf_counter()
+        await embedder.embed_query(question)
+        empty.append(1000 * (answered - started))
+        embedding.append(1000 * (time.perf_counter() - answered))
+    return (
+        f"A request with nothing to read takes {statistics.median(empty):.1f} ms, "
+        f"and embedding a question {statistics.median(embedding):.1f} ms."
+    )
+
+
 async def measure(conversations: list[Conversation], scratch: Path) -> list[Measure]:
     version, peer_rate, peer_ms = mem0(conversations, scratch)
     bare = await bare_embedder(conversations)
@@ -138,6 +154,7 @@ async def measure(conversations: list[Conversation], scratch: Path) -> list[Meas
             await daemon.memory.tree(space=each.name)
         per_turn = (await redis_bytes(daemon) - empty) / len(events) / 1024
         idle = await time_recalls(daemon.memory, questions)
+        print(await recall_floor(daemon, questions))
         busy = await recalls_during_import(daemon, conversations, questions)
         single = statistics.median(await single_turns(daemon, conversations[0]))
         importing = shell_ms(daemon, sys.executable, "-c", "import memd")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import anyio
 import msgspec
+from msgspec.structs import replace
 
 from memd import metrics, wire
 from memd.errors import MemdError
@@ -16,6 +17,8 @@ from memd.recall.tree import tree
 from memd.store.space import Space, Store
 from memd.streams.loop import Loops
 
+_FIRST_TURN_WAIT_MS = 200
+_LAST_ENTRY = f"{2**63}-0"
 _WAITERS_PER_SPACE = 256
 _SHORTEST_POLL = 0.001
 _LONGEST_POLL = 0.05
@@ -47,7 +50,14 @@ class Answerer:
 
     async def _answer(self, request: wire.Request) -> wire.Answer:
         also = request.also if isinstance(request, wire.Recall) else []
-        spaces, is_pending = await self._open(list(dict.fromkeys([request.space, *also])), request)
+        names = list(dict.fromkeys([request.space, *also]))
+        spaces, is_pending = await self._open(names, request)
+        if request.after is None and not any(space.state.notes for space in spaces):
+            # There is nothing to answer from yet, and a first turn may be a moment away.
+            wait_ms = min(request.wait_ms, _FIRST_TURN_WAIT_MS)
+            spaces, _ = await self._open(
+                names, replace(request, after=_LAST_ENTRY, wait_ms=wait_ms)
+            )
         reply: wire.Answer
         match request:
             case wire.Recall():
