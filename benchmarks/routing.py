@@ -23,9 +23,9 @@ from memd.client.memory import Memory
 SPACE = "pooled"
 
 
-def apart(conversation: Conversation) -> Conversation:
+def apart(file: Path, conversation: Conversation) -> Conversation:
     """The same, with ids and sessions that no other conversation has."""
-    own = f"{conversation.name}/"
+    own = f"{file.name}/{conversation.name}/"
     return Conversation(
         conversation.name,
         [replace(t, id=own + t.id, session=own + t.session) for t in conversation.turns],
@@ -77,7 +77,7 @@ async def compare(memory: Memory, name: str, questions: Iterable[Question], note
 
 
 async def main(files: Sequence[Path], data_dir: str) -> None:
-    sets = {file.name: [apart(conversation) for conversation in load(file)] for file in files}
+    sets = {file.name: [apart(file, each) for each in load(file)] for file in files}
     async with serving(data_dir) as (memory, _, _):
         for conversation in (each for found in sets.values() for each in found):
             await publish(memory, SPACE, conversation)
