@@ -24,6 +24,8 @@ WaitMs = Annotated[int | None, option("How long to wait for them.", "MS")]
 Id = Annotated[str | None, option("Makes it safe to send twice.")]
 
 _NOT_SENT = ("settings", "json", "context")
+SessionName = Annotated[str, Argument(metavar="[SESSION]", help="Which conversation.")]
+SessionFlag = Annotated[str | None, option("The same, as a flag.")]
 
 
 async def publish(
@@ -92,8 +94,8 @@ async def list_(
 
 async def window(
     settings: Settings,
-    name: Annotated[str, Argument(metavar="[SESSION]", help="Which conversation.")] = "default",
-    session: Annotated[str | None, option("The same, as a flag.")] = None,
+    name: SessionName = "default",
+    session: SessionFlag = None,
     space: Space = "default",
     json: Json = False,
 ) -> None:
@@ -159,8 +161,8 @@ async def feedback(
 
 async def end(
     settings: Settings,
-    name: Annotated[str, Argument(metavar="[SESSION]", help="Which conversation.")] = "default",
-    session: Annotated[str | None, option("The same, as a flag.")] = None,
+    name: SessionName = "default",
+    session: SessionFlag = None,
     space: Space = "default",
     json: Json = False,
 ) -> None:
