@@ -22,6 +22,7 @@ from memd.client.opening import open_memory
 from memd.config import Settings
 from memd.daemon.redis.replay import guard_removals
 from memd.errors import Unavailable
+from memd.write.queue.retries import WAITS_SECONDS
 
 # Taken in this order, again and again. Those that cost a process's start come once.
 FAULTS = [
@@ -111,8 +112,11 @@ async def run(directory, turns, faults, seed):
                 crew.kill(network)
     kept = sum(map(len, story.kept.values()))
     done |= {"turns": len(story.homes), **story.sent, "turns kept": kept}
-    errors = [line for line in log_path.read_text().splitlines() if "unexpected error" in line]
-    for line in errors[:5]:
+    lines = log_path.read_text().splitlines()
+    errors = [line for line in lines if "unexpected error" in line]
+    set_aside = [line for line in lines if "is set aside" in line]
+    done["jobs set aside at some time"] = len(set_aside)
+    for line in [*errors[:5], *set_aside[:5]]:
         print(line, file=sys.stderr)
     return done, wrong | {"unexpected errors": len(errors)}
 
@@ -212,6 +216,12 @@ async def _judge(memory, story):
     link = memory.transport
     kinds = "lost", "doubled", "back", "in another space", "wrongly marked", "inconsistencies"
     wrong = dict.fromkeys(kinds, 0)
+    for space in story.kept:
+        await at_rest(link, space, timeout=120)
+    # A turn that the last faults set aside has its first two retries in this time.
+    with anyio.move_on_after(sum(WAITS_SECONDS[:2]) + 5):
+        while await link.redis.call("XLEN", link.keys.dead):  # noqa: ASYNC110
+            await anyio.sleep(0.1)
     for space, kept in story.kept.items():
         await at_rest(link, space, timeout=120)
         turns = await _everything(memory, space, "turns")

@@ -119,6 +119,7 @@ class Worker:
             self._rollout.is_allowed,
             self._readiness,
             self._any_has_llm,
+            self.name,
         )
         await schedule.serve(stepper.step, _LANES)
 

@@ -1,7 +1,7 @@
 """Telling clients, `memd status` and other workers that a worker is alive, and what it serves."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -82,6 +82,13 @@ async def read_serves(redis: Connection, keys: Keys) -> dict[str, Serves]:
     found = await redis.batch([("GET", keys.worker_serves(name)) for name in names])
     served = (msgspec.json.decode(raw or b"{}", type=Serves) for raw in found)
     return dict(zip(names, served, strict=True))
+
+
+async def read_last_beats(redis: Connection, keys: Keys, workers: Iterable[str]) -> dict[str, int]:
+    """For each worker a number that rises with its every beat, or 0 if it is not listed."""
+    names = list(workers)
+    found = await redis.batch([("ZSCORE", keys.workers, name) for name in names])
+    return {name: int(float(score or 0)) for name, score in zip(names, found, strict=True)}
 
 
 async def read_activity(redis: Connection, keys: Keys) -> metrics.Activity:

@@ -52,9 +52,11 @@ class Stepper:
     may_raise_format: Callable[[], Awaitable[bool]] = _works_alone
     fleet_readiness: language.FleetReadiness = _no_other_workers
     fleet_has_llm: Callable[[], Awaitable[bool]] = _no_llm_elsewhere
+    worker: str = ""
+    """The name under which this worker sends its heartbeats."""
 
     def __post_init__(self) -> None:
-        self._queue = QueueWorker()
+        self._queue = QueueWorker(self.worker)
         self._was_full = False
 
     async def step(self, space: str, was_abandoned: bool) -> Outcome:
@@ -164,7 +166,7 @@ async def _recover(draft: Draft, was_abandoned: bool) -> Draft:
     # once the space is idle, nobody would redo work that a failover took back.
     has_work = draft.inbox_length or expiry.is_due(draft) or needs_model(draft)
     if was_abandoned:
-        suspect_queue(draft)
+        await suspect_queue(draft)
     if was_abandoned or draft.has_outgoing or (draft.version and not has_work):
         return await commit_and_send(draft, even_when_full=True)
     return draft

@@ -420,9 +420,9 @@ class Machine(RuleBasedStateMachine):
 
     def take_step(self, space, stop):
         store = self.store(stop)
-        # Three deaths in a row on one turn would rightly set it aside.
+        # Enough lost leases in a row on one job would rightly set it aside.
         strikes = self.run(self.store().open(space)).state.poison.strikes
-        was_abandoned = space in self.abandoned and strikes < 2
+        was_abandoned = space in self.abandoned and strikes < 9
         stepper = Stepper(store, self.settings, self.models, Loops())
         outcome = self.until_stopped(store, stepper.step(space, was_abandoned))
         (self.abandoned.discard if outcome else self.abandoned.add)(space)

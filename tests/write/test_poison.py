@@ -19,11 +19,17 @@ from memd.errors import Failed, Unavailable
 from memd.streams.events import EventReader
 from memd.streams.loop import Loops
 from memd.write.accept import accept
+from memd.write.queue import retries
 from memd.write.step import Stepper
 
 POISON = "My sister plays the zither"
 SOUND = ["I keep bees", "We sail on Sundays"]
 BATCH = [SOUND[0], POISON, SOUND[1]]
+
+
+@pytest.fixture(autouse=True)
+def no_retry_comes_due(monkeypatch):
+    monkeypatch.setattr(retries, "WAITS_SECONDS", (3600,))
 
 
 @pytest.fixture

@@ -105,9 +105,13 @@ class Poison(Struct):
     suspects: int = 0
     """Queued jobs that are done one at a time, because one of them broke a batch."""
     strikes: int = 0
-    """Workers that died while doing the first of those."""
+    """Tries at the first of those that ended with a lost lease."""
     is_trying: bool = False
     """A worker has begun that job, with a model that it had just found to be working."""
+    tried_by: str = ""
+    """That worker."""
+    silent: dict[str, int] = {}
+    """The workers of the strikes, each with the last heartbeat that it had sent by then."""
 
 
 class Retry(Struct):
@@ -119,7 +123,7 @@ class Retry(Struct):
 
 class Retries(Struct):
     turns: list[Retry] = field(default_factory=list, name="retries")
-    """Turns that were set aside for a fault that may pass."""
+    """Turns that were set aside, and will be tried again."""
 
 
 class LLMStage(Struct):

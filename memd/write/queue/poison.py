@@ -2,6 +2,10 @@
 
 After a batch fails, or its worker dies, the jobs that it may have held are done one at a time.
 An outage is never held against a job: the model must be working both before and after it fails.
+
+A worker that was paused or cut off loses its lease just as a dead one does. So it counts as dead
+only until its next heartbeat. Even a real death may have had another cause, and so a turn that is
+set aside is always tried again (see `retries`).
 """
 
 from collections.abc import Sequence
@@ -20,6 +24,7 @@ from memd.store.ids import note_id
 from memd.store.records import work
 from memd.store.records.state import Poison
 from memd.store.records.turns import TurnRecord
+from memd.streams.heartbeat import read_last_beats
 from memd.streams.loop import where
 from memd.write import turns
 from memd.write.queue import retries
@@ -27,14 +32,19 @@ from memd.write.queue.jobs import MOST_JOBS
 
 log = structlog.get_logger()
 
-_MOST_STRIKES = 3
+_MOST_DEATHS = 3
+# A job that freezes each worker for longer than a lease kills none, and still blocks its space.
+_MOST_STRIKES = 10
 
 
-def suspect_queue(draft: Draft) -> None:
-    """Note that the last worker to hold this space died, perhaps of one of its jobs."""
-    known = draft.state.poison
-    suspects = known.suspects or min(draft.queue_length, MOST_JOBS)
-    draft.state.poison = Poison(suspects, strikes=known.strikes + known.is_trying)
+async def suspect_queue(draft: Draft) -> None:
+    """Note that the last worker to hold this space went silent, perhaps because of a job."""
+    poison, store = draft.state.poison, draft.store
+    poison.suspects = poison.suspects or min(draft.queue_length, MOST_JOBS)
+    if poison.is_trying:
+        poison.is_trying = False
+        poison.strikes += 1
+        poison.silent |= await read_last_beats(store.redis, store.keys, [poison.tried_by])
 
 
 def clear_suspects(draft: Draft, count: int) -> None:
@@ -50,17 +60,29 @@ async def blame(draft: Draft, jobs: Sequence[work.Job], error: Exception) -> Non
     """These jobs failed with a working model: suspect a batch, and set a suspect aside."""
     if draft.state.poison.suspects:
         await _set_aside(draft, jobs[0], _describe(error))
-        if isinstance(error, ModelError) and isinstance(jobs[0], work.Derive):
-            retries.plan(draft, jobs[0])
     else:
         draft.state.poison.suspects = len(jobs)
 
 
 async def set_aside_if_deadly(draft: Draft, job: work.Job) -> bool:
-    strikes = draft.state.poison.strikes
-    if strikes >= _MOST_STRIKES:
-        await _set_aside(draft, job, f"{strikes} workers died while processing it")
-    return strikes >= _MOST_STRIKES
+    if reason := await _why_deadly(draft, job):
+        await _set_aside(draft, job, reason)
+    return reason is not None
+
+
+async def _why_deadly(draft: Draft, job: work.Job) -> str | None:
+    poison, store = draft.state.poison, draft.store
+    # Any other job would be dropped for good, so it gets every strike.
+    if poison.silent and isinstance(job, work.Derive):
+        beats = await read_last_beats(store.redis, store.keys, poison.silent)
+        deaths = sum(beats[worker] <= last for worker, last in poison.silent.items())
+        if deaths >= _MOST_DEATHS:
+            return f"{deaths} workers died while processing it"
+        if deaths and retries.is_listed(draft, job.turn):
+            return "a worker died while trying it again"
+    if poison.strikes >= _MOST_STRIKES:
+        return f"workers went silent {poison.strikes} times while processing it"
+    return None
 
 
 async def check_model(models: Models) -> None:
@@ -94,6 +116,7 @@ async def _set_aside(draft: Draft, job: work.Job, reason: str) -> None:
         await draft.fetch(draft.turns.load([job.turn]), draft.bodies.load([job.turn]))
         if turn := draft.turns.get(job.turn):
             turn.failed = True
+            retries.plan(draft, job)
             event = turn.as_event(draft.name, draft.bodies[job.turn].text)
             # The turns of one `record` share its entry, and each needs a letter of its own.
             entry = job.entry or f"0-{turn.serial}"

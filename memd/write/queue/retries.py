@@ -1,6 +1,7 @@
-"""Trying a turn again, after it was set aside because a hosted embedder broke on it alone.
+"""Trying a turn again, after it was set aside.
 
-Such a fault may pass. The turn waits longer each time, and in the end stays a dead letter.
+The fault may pass, or may not have been the turn's. It waits longer each time, and in the end
+stays a dead letter.
 """
 
 from memd.store import dead
@@ -15,8 +16,12 @@ _MOST_WAITING = 128
 
 def plan(draft: Draft, job: work.Derive) -> None:
     waiting = draft.state.retries.turns
-    if len(waiting) < _MOST_WAITING and all(retry.turn != job.turn for retry in waiting):
+    if len(waiting) < _MOST_WAITING and not is_listed(draft, job.turn):
         waiting.append(Retry(job.turn, job.entry, draft.now + int(WAITS_SECONDS[0] * SECOND)))
+
+
+def is_listed(draft: Draft, turn: int) -> bool:
+    return any(retry.turn == turn for retry in draft.state.retries.turns)
 
 
 def seconds_until_next(draft: Draft) -> float | None:
@@ -34,13 +39,14 @@ async def queue_next(draft: Draft) -> None:
     retry = min(waiting, key=lambda each: each.due)
     await draft.fetch(draft.turns.load([retry.turn]))
     turn = draft.turns.get(retry.turn)
-    if not (turn and turn.failed) or retry.tries >= len(WAITS_SECONDS):
+    is_wanted = turn and turn.failed and retry.tries < len(WAITS_SECONDS)
+    # With no letter, an operator has dropped it.
+    if not (turn and is_wanted and await dead.take_under(draft, "id", [turn.id])):
         waiting.remove(retry)
         return
     # It stays listed after its last try too, so that failing then does not start it afresh.
     retry.tries += 1
     retry.due = draft.now + int(WAITS_SECONDS[min(retry.tries, len(WAITS_SECONDS) - 1)] * SECOND)
     turn.failed = False
-    await dead.drop_under(draft, "id", [turn.id])
     draft.enqueue(work.Derive(retry.entry, turn.address))
     draft.state.poison.suspects = 1

@@ -14,6 +14,7 @@ from memd.write.queue.jobs import MOST_JOBS, do_jobs
 
 @dataclass
 class QueueWorker:
+    name: str
     _one_suspect: anyio.Lock = field(default_factory=anyio.Lock)
     _outage: str | None = None
     _is_retrying: bool = False
@@ -56,5 +57,5 @@ class QueueWorker:
         await poison.check_model(models)
         # A job that kills the worker must not take other spaces' suspects down with it.
         async with self._one_suspect:
-            draft.state.poison.is_trying = True
+            draft.state.poison.is_trying, draft.state.poison.tried_by = True, self.name
             return await self._do_batch(await commit_and_send(draft), models, 1)
