@@ -22,8 +22,7 @@ PlacedMark = tuple[int, wire.Mark]
 
 async def marks_on(space: Space, numbers: Sequence[int], forgets: Forgets) -> list[PlacedMark]:
     """The marks on these notes. One whose note may still wait for the model is among them."""
-    prefixes = [relations.repeats_of(number) for number in numbers]
-    repeats = relations.read_places(space.keys.relations, prefixes, _REPEATS_READ)
+    repeats = space.read_repeats(numbers, _REPEATS_READ)
     await space.fetch(space.corrections.load(numbers), space.notes.load(numbers), repeats)
     turns = {
         number: [turn_of(a) for a in [place.address for place in places] or [note.latest]]

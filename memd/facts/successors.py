@@ -64,14 +64,9 @@ async def orient(draft: Draft, notes: Sequence[NoteRecord]) -> list[NoteRecord]:
     """Point each version link from the note said last. Returns the notes at the other ends."""
     pairs = [(note, edge) for note in notes for edge in note.edges if edge.joins_versions]
     pairs = [(note, edge) for note, edge in pairs if not edge.stated]
-    await draft.fetch(draft.notes.load(edge.note for _, edge in pairs))
-    partners = [draft.notes[edge.note] for _, edge in pairs]
+    partners = await draft.find(draft.notes, (edge.note for _, edge in pairs))
     addresses = [note.latest for note in (*partners, *(note for note, _ in pairs))]
-    await draft.fetch(
-        draft.rows.load(addresses),
-        draft.occurrences.load(addresses),
-        draft.turns.load(map(turn_of, addresses)),
-    )
+    await draft.load_occurrences(addresses)
     for (note, edge), partner in zip(pairs, partners, strict=True):
         end = note.number, edge.annotation, False
         back = next(e for e in partner.edges if (e.note, e.annotation, e.stated) == end)

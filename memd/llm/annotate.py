@@ -13,9 +13,9 @@ from memd.facts.corrections import add_mark
 from memd.facts.profile import is_speech
 from memd.inference.models import Models
 from memd.llm import agenda
-from memd.notes.derive import add_note, add_occurrence, embed
+from memd.notes.derive import add_note, add_occurrence, describe_all, embed
 from memd.notes.labelling import label_generated
-from memd.notes.pieces import Piece, describe
+from memd.notes.pieces import Piece
 from memd.notes.refresh import refresh_notes
 from memd.notes.remove import remove_occurrences
 from memd.store.addresses import SUMMARY_PIECE, fact_address, turn_of
@@ -27,7 +27,7 @@ from memd.store.records import annotations, topics, work
 from memd.store.records.annotations import Annotation, hex_digest
 from memd.store.records.corrections import UNCORRECTED, Mark
 from memd.store.records.notes import Edge
-from memd.store.records.rows import Neighbour, Row, quantize
+from memd.store.records.rows import Neighbour, Row
 from memd.store.records.turns import TurnRecord
 from memd.text.words import keywords, terms
 from memd.topics import hierarchy
@@ -49,8 +49,7 @@ async def store(draft: Draft, entry: work.Cause, event: wire.Annotation) -> bool
     """Store an annotation and queue its work. False if a turn that it was shown has changed."""
     number, ids = annotations.number_of(event), [source.turn for source in event.sources]
     await draft.fetch(draft.ids.load(ids), draft.annotations.load([number]))
-    await draft.fetch(draft.turns.load(draft.ids.found(ids)))
-    turns = draft.turns.found(draft.ids.found(ids))
+    turns = await draft.find(draft.turns, draft.ids.found(ids))
     if len(turns) < len(ids) or not all(
         hex_digest(turn.digests[-1]) == source.turn_digest
         and not (turn.key or turn.has_expired(draft.now))
@@ -94,15 +93,13 @@ async def restore(draft: Draft, entry: str, event: wire.Annotation) -> wire.Done
 
 
 async def end_session(draft: Draft, session: str) -> None:
-    await draft.fetch(draft.sessions.load([session]))
-    if draft.sessions.get(session):
+    if await draft.find_one(draft.sessions, session):
         agenda.await_summary(draft, session, 0)
 
 
 async def annotate(draft: Draft, number: int, models: Models) -> None:
     """Make whatever is missing of an annotation's notes and links."""
-    await draft.fetch(draft.annotations.load([number]))
-    if (record := draft.annotations.get(number)) is None:
+    if (record := await draft.find_one(draft.annotations, number)) is None:
         return
     was_rebuilding, draft.is_rebuilding = draft.is_rebuilding, draft.state.reindex.is_running
     rows = await _source_rows(draft, record)
@@ -124,8 +121,7 @@ async def annotate(draft: Draft, number: int, models: Models) -> None:
 async def hang_labels(draft: Draft) -> None:
     """Caption topics from one annotation. It finds them by their notes, as a rebuild renumbers."""
     number = draft.state.llm.loose_labels.pop(0)
-    await draft.fetch(draft.annotations.load([number]))
-    if (record := draft.annotations.get(number)) is None:
+    if (record := await draft.find_one(draft.annotations, number)) is None:
         return
     rows = await _source_rows(draft, record)
     notes = {index: draft.notes[row.note] for index, row in rows.items()}
@@ -139,8 +135,7 @@ async def hang_labels(draft: Draft) -> None:
             if topics.LEVEL_NAMES[topic.level] == label.level
         }
         for home, count in Counter(homes.values()).most_common(1):
-            await draft.fetch(draft.captions.load([home]))
-            size, rival = draft.topics[home].notes, draft.captions.get(home)
+            size, rival = draft.topics[home].notes, await draft.find_one(draft.captions, home)
             fits_best = not rival or abs(label.notes - size) <= abs(rival.notes - size)
             if 2 * count > len(label.sources) and fits_best:
                 anchor = [note for note, topic in homes.items() if topic == home][:1]
@@ -152,11 +147,7 @@ async def hang_labels(draft: Draft) -> None:
 async def _source_rows(draft: Draft, record: Annotation) -> dict[int, Row]:
     """By index, the sources that are still split as they were, with their notes loaded."""
     addresses = record.addresses
-    await draft.fetch(
-        draft.rows.load(addresses),
-        draft.occurrences.load(addresses),
-        draft.turns.load(record.turns),
-    )
+    await draft.load_occurrences(addresses)
     rows = {
         index: row
         for index, (address, source) in enumerate(zip(addresses, record.event.sources, strict=True))
@@ -191,23 +182,15 @@ def _statements(draft: Draft, record: Annotation, rows: dict[int, Row]) -> list[
 
 
 async def _add_notes(draft: Draft, statements: list[_Statement], models: Models) -> None:
-    addresses = [statement.piece.address for statement in statements]
-    await draft.fetch(draft.rows.load(addresses))
-    state = draft.state
-    stale = [
-        r.address for r in draft.rows.found(addresses) if r.generation != state.embedding.generation
-    ]
+    rows = await draft.find(draft.rows, (statement.piece.address for statement in statements))
+    stale = [row.address for row in rows if row.generation != draft.state.embedding.generation]
     await remove_occurrences(draft, stale)
     missing = {s.piece.note: s for s in statements if draft.rows.get(s.piece.address) is None}
     if not missing:
         return
-    embedded = await embed(draft, [each.piece for each in missing.values()], models)
-    for (piece, _, words, tags), quantized, scale, readable in zip(
-        missing.values(), *quantize(embedded.vectors), embedded.readable.tolist(), strict=True
-    ):
-        row, occurrence = describe(
-            piece, quantized, float(scale), readable, state.embedding.generation
-        )
+    pieces = [each.piece for each in missing.values()]
+    described = describe_all(draft, pieces, await embed(draft, pieces, models))
+    for (piece, _, words, tags), (row, occurrence) in zip(missing.values(), described, strict=True):
         row.generated = True
         own = terms(piece.text)
         more = [term for term in terms(" ".join(words)) if term not in own]
@@ -216,7 +199,7 @@ async def _add_notes(draft: Draft, statements: list[_Statement], models: Models)
         add_note(draft, row, words or keywords(piece.text), tags)
         piece.turn.generated = sorted({*piece.turn.generated, piece.address - piece.turn.address})
         draft.announce("created", row.note, piece.turn)
-    label_generated(draft, [each.piece.address for each in missing.values()])
+    label_generated(draft, [piece.address for piece in pieces])
     sources = {note: [Neighbour(each.source, 1.0)] for note, each in missing.items()}
     await refresh_notes(draft, missing, neighbours=sources)
 

@@ -57,8 +57,7 @@ async def summarising(space: Space, waiting: list[Waiting]) -> tuple[Summarising
 
 async def labelling(space: Space) -> Labelling:
     """From the top down, topics with no caption, or with one written for a very different size."""
-    await space.fetch(space.topics.load([ROOT]))
-    level = space.topics.found([ROOT])
+    level = await space.find(space.topics, [ROOT])
     wanting: list[Topic] = []
     while level and level[0].level != TRACE and len(wanting) < _TOPICS_TRIED:
         numbers = [child for topic in level for child in topic.members]
@@ -86,8 +85,7 @@ async def _since_last_summary(space: Space, session: str) -> list[TurnRecord]:
     addresses = np.sort(found.entries, order=["at", "serial"])["address"].tolist()[::-1]
     latest: list[TurnRecord] = []
     for start in range(0, len(addresses), _PAGE):
-        await space.fetch(space.turns.load(addresses[start : start + _PAGE]))
-        page = space.turns.found(addresses[start : start + _PAGE])
+        page = await space.find(space.turns, addresses[start : start + _PAGE])
         latest += takewhile(lambda turn: not turn.ends_summary, page)
         if any(turn.ends_summary for turn in page):
             break
@@ -114,8 +112,7 @@ async def _sample(space: Space, topic: Topic) -> list[Shown]:
     level = [topic]
     while level and level[0].level != TRACE:
         numbers = _spread([child for each in level for child in each.members], _TOPIC_NOTES_SHOWN)
-        await space.fetch(space.topics.load(numbers))
-        level = space.topics.found(numbers)
+        level = await space.find(space.topics, numbers)
     said = [address for trace in level for address in trace.members if not is_generated(address)]
     return await show(space, _spread(said, _TOPIC_NOTES_SHOWN))
 

@@ -26,8 +26,7 @@ async def retract_shown(draft: Draft, turns: Iterable[int]) -> bool:
 
 async def retract_note(draft: Draft, address: int) -> None:
     """Forget a generated note, with all else of its call, and never ask for it again."""
-    await draft.fetch(draft.turns.load([turn_of(address)]))
-    turn = draft.turns[turn_of(address)]
+    [turn] = await draft.find(draft.turns, [turn_of(address)])
     await _retract(draft, turn.annotation_of(address))
     if address - turn.address == SUMMARY_PIECE:
         turn.summary_forgotten = True
@@ -37,8 +36,7 @@ async def retract_note(draft: Draft, address: int) -> None:
 
 
 async def _retract(draft: Draft, number: int) -> None:
-    await draft.fetch(draft.annotations.load([number]))
-    record = draft.annotations[number]
+    [record] = await draft.find(draft.annotations, [number])
     await draft.fetch(
         draft.turns.load(record.turns),
         draft.notes.load(record.linked),
@@ -74,14 +72,9 @@ async def _retract(draft: Draft, number: int) -> None:
 
 async def _restore_kinds(draft: Draft, notes: list[NoteRecord]) -> None:
     """Give rows their own kinds back. A refresh then applies any mark that is left."""
-    prefixes = [relations.repeats_of(note.number) for note in notes]
-    repeats = await draft.get(relations.read_places(draft.keys.relations, prefixes, _REPEATS_READ))
+    repeats = await draft.get(draft.read_repeats((note.number for note in notes), _REPEATS_READ))
     addresses = [note.latest for note in notes] + [p.address for each in repeats for p in each]
-    await draft.fetch(
-        draft.rows.load(addresses),
-        draft.occurrences.load(addresses),
-        draft.turns.load(map(turn_of, addresses)),
-    )
+    await draft.load_occurrences(addresses)
     for row in draft.rows.found(addresses):
         given = draft.turns[turn_of(row.address)].kind
         own = given or note_kind(draft.occurrences[row.address].labels)

@@ -1,6 +1,6 @@
 """From stored turns to notes: split, embed, describe, link, refresh."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from memd import wire
 from memd.errors import NeedsOperator
@@ -38,19 +38,11 @@ async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
     repeated = draft.notes.found(piece.note for piece in pieces)
     await draft.fetch(draft.rows.load(note.latest for note in repeated))
 
-    embedded, state = await embed(draft, pieces, models), draft.state
+    embedded = await embed(draft, pieces, models)
+    described, tags = describe_all(draft, pieces, embedded), models.tagger.tags(embedded.vectors)
     new: list[Row] = []
     repeats: list[tuple[Row, Row]] = []
-    for piece, quantized, scale, readable, subjects in zip(
-        pieces,
-        *quantize(embedded.vectors),
-        embedded.readable.tolist(),
-        models.tagger.tags(embedded.vectors),
-        strict=True,
-    ):
-        row, occurrence = describe(
-            piece, quantized, float(scale), readable, state.embedding.generation
-        )
+    for piece, (row, occurrence), subjects in zip(pieces, described, tags, strict=True):
         add_occurrence(draft, row, occurrence)
         if note := draft.notes.get(row.note):
             repeats.append((row, draft.rows[note.latest]))
@@ -78,12 +70,18 @@ async def embed(draft: Draft, pieces: Sequence[Piece], models: Models) -> Embedd
             f"run memd reindex --space {draft.name!r}"
         )
     state.embedding.is_tuned = state.is_tuned
-    state.embedding.embedder, state.embedding.dimensions = (
-        models.embedder.name,
-        models.embedder.dimensions,
-    )
+    state.embedding.embedder = models.embedder.name
+    state.embedding.dimensions = models.embedder.dimensions
     state.embedding.index = draft.index.name
     return embedded
+
+
+def describe_all(
+    draft: Draft, pieces: Sequence[Piece], embedded: Embedded
+) -> Iterator[tuple[Row, Occurrence]]:
+    figures = zip(pieces, *quantize(embedded.vectors), embedded.readable.tolist(), strict=True)
+    for piece, quantized, scale, readable in figures:
+        yield describe(piece, quantized, float(scale), readable, draft.state.embedding.generation)
 
 
 def add_occurrence(draft: Draft, row: Row, occurrence: Occurrence) -> None:

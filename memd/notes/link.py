@@ -41,11 +41,7 @@ async def link(draft: Draft, new: Sequence[Row]) -> dict[int, list[Neighbour]]:
     rival = await rivals(draft, new, statement_at)
     addresses = {address for found in nearest.values() for address, _ in found}
     addresses.update(*namesakes.values(), *shared.values(), *rival.values())
-    await draft.fetch(
-        draft.rows.load(addresses),
-        draft.occurrences.load(addresses),
-        draft.turns.load(map(turn_of, addresses)),
-    )
+    await draft.load_occurrences(addresses)
     await draft.fetch(draft.notes.load(row.note for row in draft.rows.found(addresses)))
 
     def candidates(row: Row) -> Iterator[tuple[Row, EdgeKind]]:

@@ -39,8 +39,7 @@ async def remove_occurrences(draft: Draft, addresses: Sequence[int]) -> None:
 
 
 async def _find_latest(draft: Draft, notes: list[NoteRecord], removed: dict[int, Row]) -> None:
-    prefixes = [relations.repeats_of(note.number) for note in notes]
-    found = await draft.get(relations.read_places(draft.keys.relations, prefixes, len(removed) + 1))
+    found = await draft.get(draft.read_repeats((note.number for note in notes), len(removed) + 1))
     for note, places in zip(notes, found, strict=True):
         note.latest = next(place.address for place in places if place.address not in removed)
 
@@ -52,7 +51,6 @@ async def _unlink(draft: Draft, notes: list[NoteRecord]) -> list[int]:
     """
     gone = {note.number for note in notes}
     edges = [edge for note in notes for edge in note.edges]
-    await draft.fetch(draft.notes.load(edge.note for edge in edges))
-    for neighbour in draft.notes.found(edge.note for edge in edges):
+    for neighbour in await draft.find(draft.notes, (edge.note for edge in edges)):
         neighbour.edges = [edge for edge in neighbour.edges if edge.note not in gone]
     return [edge.note for edge in edges if edge.joins_versions]

@@ -90,8 +90,7 @@ async def window_turns(space: Space, session: str) -> list[TurnRecord]:
 
 
 async def visible(space: Space, addresses: Sequence[int]) -> list[TurnRecord]:
-    await space.fetch(space.turns.load(addresses))
-    return [turn for turn in space.turns.found(addresses) if not space.hides(turn)]
+    return [turn for turn in await space.find(space.turns, addresses) if not space.hides(turn)]
 
 
 async def note(space: Space, request: wire.GetNote) -> wire.NoteReply:
@@ -141,9 +140,8 @@ async def _turns_before(scope: Scope, cursor: Cursor | None, limit: int) -> list
             turns = turns[(at < start[0]) | ((at == start[0]) & (serial < start[1]))]
         turns = turns[np.lexsort((turns["serial"], turns["at"]))[::-1][:limit]]
         places = list(map(Place._make, turns[list(Place._fields)].tolist()))
-    addresses = [place.address for place in places]
-    await space.fetch(space.turns.load(addresses))
-    if (found := space.turns.found(addresses)) or not places:
+    found = await space.find(space.turns, (place.address for place in places))
+    if found or not places:
         return found
     # A forget has just erased all of these, and older ones may remain.
     return await _turns_before(scope, Cursor(places[-1].at, places[-1].serial), 2 * limit)
@@ -233,10 +231,8 @@ async def _history(space: Space, note: NoteRecord, item: Loaded) -> list[wire.Hi
                 generated=True,
             )
         )
-    await space.fetch(space.notes.load(edge.note for edge in changes))
-    causes = {
-        other.number: turn_of(other.latest) for other in space.notes.found(e.note for e in changes)
-    }
+    others = await space.find(space.notes, (edge.note for edge in changes))
+    causes = {other.number: turn_of(other.latest) for other in others}
     turns = {turn.address: turn for turn in await visible(space, list(causes.values()))}
     history += [
         wire.HistoryEntry(

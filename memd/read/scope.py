@@ -203,9 +203,8 @@ class Scope:
         """For each that is a repeat, the latest occurrence of its note that is in scope."""
         rows = await matcher.read_heads(refused)
         rows = rows.take((rows["repeats"] > 1) | ~rows["latest"])
-        prefixes = list(map(relations.repeats_of, rows["note"].tolist()))
-        limit = _PLACES_OF_STAND_INS // max(len(prefixes), 1)
-        read = relations.read_places(self.space.keys.relations, prefixes, limit, self.until)
+        limit = _PLACES_OF_STAND_INS // max(len(rows), 1)
+        read = self.space.read_repeats(rows["note"].tolist(), limit, self.until)
         held = await self.holds(await self.space.get(read))
         pairs = zip(rows["address"].tolist(), held, strict=True)
         return {address: places[0].address for address, places in pairs if places}

@@ -36,9 +36,8 @@ async def _last_turns(
 
 
 async def _shown(space: Space, lasts: list[Place]) -> list[wire.SessionSummary]:
-    await space.fetch(space.turns.load(addresses := [place.address for place in lasts]))
-    last_turns, forget = space.turns.found(addresses), space.state.forget.event
-    if forget:
+    last_turns = await space.find(space.turns, (place.address for place in lasts))
+    if forget := space.state.forget.event:
         last_turns = [t for t in last_turns if not forget.all and forget.session != t.session]
     names = [turn.session for turn in last_turns]
     firsts = relations.read_first_places(space.keys.relations, list(map(relations.turns_in, names)))

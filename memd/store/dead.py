@@ -40,8 +40,7 @@ def bury(
 
 
 async def drop(draft: Draft, entries: Sequence[str]) -> None:
-    await draft.fetch(draft.dead.load(entries))
-    for letter in draft.dead.found(dict.fromkeys(entries)):
+    for letter in await draft.find(draft.dead, dict.fromkeys(entries)):
         del draft.dead[letter.entry], draft.dead_events[letter.entry]
         draft.state.size.dead -= 1
         for member in _relations(letter):
@@ -62,8 +61,7 @@ async def take_under(draft: Draft, field: str, values: Iterable[str]) -> list[De
     """Drop some of the letters under these names, and return them."""
     found = await _entries_under(draft, field, values)
     entries = list({entry.decode(): None for each in found for entry in each})[:_MOST_AT_ONCE]
-    await draft.fetch(draft.dead.load(entries))
-    letters = draft.dead.found(entries)
+    letters = await draft.find(draft.dead, entries)
     await drop(draft, entries)
     return letters
 

@@ -15,10 +15,11 @@ import numpy as np
 from memd import metrics, wire
 from memd.connection import Command, Script
 from memd.keys import SpaceKeys
+from memd.store.addresses import turn_of
 from memd.store.ids import digest, note_id
 from memd.store.indexes import postings, tags
 from memd.store.indexes.vectors import Collection, Floats, Nearest
-from memd.store.reads import Read, Table, decoder, in_parts, number_field
+from memd.store.reads import Read, Table, decoder, in_parts, number_field, read_items
 from memd.store.records import work
 from memd.store.records.rows import decode_row, encode_row
 from memd.store.records.state import encode_state
@@ -84,27 +85,24 @@ class Draft(Space):
         found = await super().nearest(collection, vectors, k)
         if self.state.reindex.former is None or collection == "topics":
             return found
-        addresses = {address for each in found for address in each.ids.tolist()}
-        await self.fetch(self.rows.load(addresses))
-        generation = self.state.embedding.generation
-        current = [r.address for r in self.rows.found(addresses) if r.generation == generation]
+        rows = await self.find(self.rows, {a for each in found for a in each.ids.tolist()})
+        current = [r.address for r in rows if r.generation == self.state.embedding.generation]
         kept = (np.isin(each.ids, np.array(current, np.uint64)) for each in found)
         return [
             Nearest(ids[keep], cosines[keep])
             for (ids, cosines), keep in zip(found, kept, strict=True)
         ]
 
+    async def load_occurrences(self, addresses: Sequence[int] | set[int]) -> None:
+        """With their rows and their turns."""
+        turns = self.turns.load(map(turn_of, addresses))
+        await self.fetch(self.rows.load(addresses), self.occurrences.load(addresses), turns)
+
     def read_inbox(self, limit: int) -> Read[list[work.Arrival]]:
-        return Read(
-            [_HEAD([self.keys.inbox], [limit, _HEAD_BYTES])],
-            lambda replies: [work.decode_arrival(item) for item in replies[0]],
-        )
+        return read_items(_HEAD([self.keys.inbox], [limit, _HEAD_BYTES]), work.decode_arrival)
 
     def read_queue(self, limit: int, start: int = 0) -> Read[list[work.Job]]:
-        return Read(
-            [("LRANGE", self.keys.queue, start, start + limit - 1)],
-            lambda replies: [work.decode_job(item) for item in replies[0]],
-        )
+        return read_items(("LRANGE", self.keys.queue, start, start + limit - 1), work.decode_job)
 
     def write(self, *commands: Command) -> None:
         """Add commands to the commit. Each has one key, as its first argument."""

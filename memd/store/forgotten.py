@@ -19,7 +19,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from memd.store.draft import Draft
-from memd.store.reads import Read, in_parts, number_field
+from memd.store.reads import Read, in_parts, number_field, read_items
 from memd.store.records.turns import TurnRecord
 
 MOST_LAPSED = 100_000
@@ -63,8 +63,7 @@ class Hasher(NamedTuple):
 
 async def hasher(draft: Draft) -> Hasher:
     """Its key is empty until the space first forgets something."""
-    await draft.fetch(draft.forgotten_key.load(["key"]))
-    return Hasher(draft.forgotten_key.get("key") or b"")
+    return Hasher(await draft.find_one(draft.forgotten_key, "key") or b"")
 
 
 async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
@@ -122,10 +121,8 @@ def read_gaps(draft: Draft, hashes: Hasher, session: str, limit: int) -> Read[li
     """A session's latest gaps."""
     prefix = hashes.session(session)
     bounds = b"[" + prefix + b"\xff" * _GAP.size, b"[" + prefix
-    return Read(
-        [("ZRANGE", draft.keys.gaps, *bounds, "BYLEX", "REV", "LIMIT", 0, limit)],
-        lambda replies: [Gap(*_GAP.unpack(member[_HASH_BYTES:])) for member in replies[0]],
-    )
+    command = "ZRANGE", draft.keys.gaps, *bounds, "BYLEX", "REV", "LIMIT", 0, limit
+    return read_items(command, lambda member: Gap(*_GAP.unpack(member[_HASH_BYTES:])))
 
 
 def replace_gap(draft: Draft, hashes: Hasher, session: str, gap: Gap) -> None:
@@ -161,7 +158,7 @@ async def _count_copies(draft: Draft, hashes: Hasher, said: list[tuple[TurnRecor
 
 async def _add_lapsed(draft: Draft, items: list[bytes]) -> None:
     keys, kept = draft.keys, MOST_LAPSED - len(items)
-    oldest = await draft.get(Read([("LRANGE", keys.lapsed, 0, -kept - 1)], lambda r: list(r[0])))
+    oldest = await draft.get(read_items(("LRANGE", keys.lapsed, 0, -kept - 1), bytes))
     for item in oldest:
         del draft.forgotten[int.from_bytes(item[:_HASH_BYTES])]
         draft.write(("ZREM", keys.gaps, item[_HASH_BYTES:], as_replaced(item[_HASH_BYTES:])))

@@ -22,6 +22,11 @@ class Read(Generic[V]):
         self.parse = parse
 
 
+def read_items(command: Command, parse: Callable[[Any], V]) -> Read[list[V]]:
+    """One command whose reply is a list. `parse` takes one of its items."""
+    return Read([command], lambda replies: list(map(parse, replies[0])))
+
+
 class Table(Generic[K, V]):
     """A Redis hash of records. Load some with `load`, then use it like a dict.
 

@@ -34,7 +34,7 @@ A `Space` lives for one request or step. A worker keeps nothing of a space betwe
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -45,12 +45,12 @@ from memd import wire
 from memd.connection import Connection, Script
 from memd.errors import NeedsOperator
 from memd.keys import Keys, SpaceKeys
-from memd.store.indexes import postings
+from memd.store.indexes import postings, relations
 from memd.store.indexes.back_ends import Indexes
 from memd.store.indexes.bridge import Bridge, merge
 from memd.store.indexes.relations import Place
 from memd.store.indexes.vectors import Collection, Floats, Nearest, VectorIndex
-from memd.store.reads import Read, Table, decoder, number_field
+from memd.store.reads import Read, Table, decoder, number_field, read_items
 from memd.store.records.annotations import Annotation
 from memd.store.records.corrections import UNCORRECTED, Corrections
 from memd.store.records.notes import NoteRecord, Occurrence, Rating
@@ -60,6 +60,7 @@ from memd.store.records.topics import Backlog, Caption, Description, Topic, topi
 from memd.store.records.turns import Body, DeadLetter, Session, TurnRecord
 from memd.store.times import SECOND
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 SCRIPTS = Path(__file__).with_name("lua")
@@ -182,6 +183,16 @@ class Space:
         await self.fetch(read)
         return read.value
 
+    async def find(self, table: Table[K, T], keys: Iterable[K]) -> list[T]:
+        """Load records, and return those that exist."""
+        keys = list(keys)
+        await self.fetch(table.load(keys))
+        return table.found(keys)
+
+    async def find_one(self, table: Table[K, T], key: K) -> T | None:
+        await self.fetch(table.load([key]))
+        return table.get(key)
+
     async def nearest(self, collection: Collection, vectors: Floats, k: int) -> list[Nearest]:
         found = await self.index.search(self.keys, collection, vectors, k)
         if self.bridge is None or collection == "topics":
@@ -214,19 +225,21 @@ class Space:
     ) -> Read[list[postings.Postings]]:
         return postings.read_lists(self.keys.facets, postings.FACET, facets, limit)
 
+    def read_repeats(
+        self, notes: Iterable[int], limit: int, until: int | None = None
+    ) -> Read[list[list[Place]]]:
+        """The latest places of each note, latest first. One that was never repeated has none."""
+        prefixes = [relations.repeats_of(note) for note in notes]
+        return relations.read_places(self.keys.relations, prefixes, limit, until)
+
     def read_speakers(self) -> Read[list[str]]:
         """Those who speak most."""
-        return Read(
-            [("ZRANGE", self.keys.speakers, 0, MOST_SPEAKERS - 1, "REV")],
-            lambda replies: [name.decode() for name in replies[0]],
-        )
+        return read_items(("ZRANGE", self.keys.speakers, 0, MOST_SPEAKERS - 1, "REV"), bytes.decode)
 
     def read_window(self, session: str) -> Read[list[int]]:
         """The addresses of a window's turns, oldest first."""
-        return Read(
-            [("ZRANGE", self.keys.window(session), 0, -1)],
-            lambda replies: [_TIMELINE_MEMBER.unpack(member)[1] for member in replies[0]],
-        )
+        command = "ZRANGE", self.keys.window(session), 0, -1
+        return read_items(command, lambda member: _TIMELINE_MEMBER.unpack(member)[1])
 
     def read_timeline(self, since: int | None, until: int | None, limit: int) -> Read[list[Place]]:
         """The latest turns between two times, both included, latest first."""
@@ -239,13 +252,6 @@ class Space:
         return Read(
             [("ZRANGE", self.keys.timeline, at, at + length - 1, "WITHSCORES") for at in ranks],
             lambda replies: [place for reply in replies for place in _places([reply])],
-        )
-
-    def read_turns_from(self, position: int, limit: int) -> Read[list[int]]:
-        """The addresses of some turns, from that position in the timeline on."""
-        return Read(
-            [("ZRANGE", self.keys.timeline, position, position + limit - 1)],
-            lambda replies: [_TIMELINE_MEMBER.unpack(member)[1] for member in replies[0]],
         )
 
     def count_timeline(self, since: int | None, until: int | None) -> Read[int]:

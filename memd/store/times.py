@@ -1,17 +1,16 @@
 """Stored times, which are microseconds since 1970."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+
+from memd.wire.codec import EPOCH
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
 
 def micros(moment: datetime) -> int:
-    """Stored times are microseconds since 1970."""
-    return (moment - _EPOCH) // timedelta(microseconds=1)
+    return (moment - EPOCH) // timedelta(microseconds=1)
 
 
 def moment(micros: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=micros)
+    return EPOCH + timedelta(microseconds=micros)

@@ -52,8 +52,8 @@ async def traces_under(space: Space, ids: Iterable[str]) -> list[int]:
     wanted = {number for id in ids if (number := parse_topic_id(id))}
     while wanted:
         traces.update(number for number in wanted if level_of(number) == TRACE)
-        await space.fetch(space.topics.load(wanted - traces))
-        wanted = {child for topic in space.topics.found(wanted - traces) for child in topic.members}
+        above = await space.find(space.topics, wanted - traces)
+        wanted = {child for topic in above for child in topic.members}
     return list(traces)
 
 

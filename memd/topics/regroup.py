@@ -136,15 +136,12 @@ async def _neighbourhood(draft: Draft, topic: Topic) -> list[Topic]:
     await hierarchy.load_paths(draft, [topic.number])
     peers = draft.topics[topic.parent].members
     if topic.level != DOMAIN:
-        await draft.fetch(draft.descriptions.load([topic.number]))
-        vector = topics.directions(
-            [draft.descriptions.get(topic.number)], draft.state.embedding.dimensions
-        )
+        description = await draft.find_one(draft.descriptions, topic.number)
+        vector = topics.directions([description], draft.state.embedding.dimensions)
         if vector.any():
             [near] = await draft.nearest("topics", vector, _PEERS_SEARCHED)
             peers = [id for id in near.ids.tolist() if topics.level_of(id) == topic.level] + peers
-    await draft.fetch(draft.topics.load(peers))
-    found = draft.topics.found(dict.fromkeys([topic.number, *peers]))
+    found = await draft.find(draft.topics, dict.fromkeys([topic.number, *peers]))
     takes_all = topic.level == DOMAIN or draft.topics[ROOT].notes <= _SMALL_SPACE
     return found if takes_all else _as_many_as_fit(found[:_PEERS])
 

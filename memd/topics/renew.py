@@ -81,8 +81,8 @@ async def drop_stray_captions(draft: Draft, touched: set[int]) -> None:
     await draft.fetch(draft.captions.load(touched))
     captions = {number: caption for number in touched if (caption := draft.captions.get(number))}
     sources = {note for caption in captions.values() for note in caption.sources}
-    await draft.fetch(draft.notes.load(sources))
-    await hierarchy.load_paths(draft, [note.trace for note in draft.notes.found(sources)])
+    notes = await draft.find(draft.notes, sources)
+    await hierarchy.load_paths(draft, [note.trace for note in notes])
     for number, caption in captions.items():
         paths = [hierarchy.path(draft, note.trace) for note in draft.notes.found(caption.sources)]
         if not all(any(topic.number == number for topic in path) for path in paths):

@@ -24,11 +24,9 @@ async def tree(space: Space, request: wire.GetTree) -> wire.TreeReply:
         await space.fetch(*(table.load(numbers) for table in tables))
         level = space.topics.found(numbers)
         shown += numbers
-    quoted = [
-        note for description in space.descriptions.found(shown) for note in description.summary
-    ]
-    await space.fetch(space.notes.load(quoted))
-    await space.fetch(space.occurrences.load(note.latest for note in space.notes.found(quoted)))
+    descriptions = space.descriptions.found(shown)
+    quoted = await space.find(space.notes, (note for each in descriptions for note in each.summary))
+    await space.fetch(space.occurrences.load(note.latest for note in quoted))
     children = [_children(space, topic, request.depth) for topic in space.topics.found([top])]
     return wire.TreeReply(topics=children[0] if children else [])
 

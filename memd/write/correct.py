@@ -56,13 +56,11 @@ async def name_replaced(draft: Draft, entry: str, turn: TurnRecord, ids: Sequenc
 
 async def replace_pieces(draft: Draft, job: work.Replace, stop: int) -> None:
     """Replace the notes of a named turn's pieces, from where the job is up to `stop`."""
-    await draft.fetch(draft.turns.load([job.by]))
-    if (by := draft.turns.get(job.by)) is None:
+    if (by := await draft.find_one(draft.turns, job.by)) is None:
         return
     turn = draft.turns[job.turn]
     addresses = range(turn.address + job.piece, turn.address + stop)
-    await draft.fetch(draft.rows.load(addresses))
-    numbers = [row.note for row in draft.rows.found(addresses)]
+    numbers = [row.note for row in await draft.find(draft.rows, addresses)]
     if turn.pin and not turn.notes:
         numbers.append(turn.address)
     await draft.fetch(draft.corrections.load(numbers))

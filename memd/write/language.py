@@ -56,11 +56,9 @@ async def start_counting(draft: Draft) -> None:
     if not (total := draft.state.size.turns):
         return
     stride = max(total // _SAMPLED_STRETCHES + 1, _STRETCH_TURNS)
-    reads = [draft.read_turns_from(start, _STRETCH_TURNS) for start in range(0, total, stride)]
-    await draft.fetch(*reads)
-    sample = [address for read in reads for address in read.value]
-    await draft.fetch(draft.turns.load(sample))
-    turns = [turn for turn in draft.turns.found(sample) if turn.size <= _SAMPLED_CHARACTERS]
+    sample = await draft.get(draft.read_timeline_runs(range(0, total, stride), _STRETCH_TURNS))
+    sampled = await draft.find(draft.turns, (place.address for place in sample))
+    turns = [turn for turn in sampled if turn.size <= _SAMPLED_CHARACTERS]
     await draft.fetch(draft.bodies.load(turn.address for turn in turns))
     for turn in turns:
         count_turn(tally, turn.role, draft.bodies[turn.address].text)

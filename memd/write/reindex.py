@@ -20,11 +20,10 @@ async def reindex(draft: Draft) -> None:
     """Queue about one step's worth of the next turns."""
     state = draft.state
     places = await draft.walk_timeline(state.reindex.reached, STEP_PIECES, backwards=False)
-    await draft.fetch(draft.turns.load(place.address for place in places))
     if not places:
         state.reindex.is_running, state.reindex.former = False, None
     room, queued = STEP_PIECES, []
-    for turn in draft.turns.found(place.address for place in places):
+    for turn in await draft.find(draft.turns, (place.address for place in places)):
         if turn.notes and not turn.failed and turn.generation != state.embedding.generation:
             if turn.pieces * turn.weight > room and room < STEP_PIECES:
                 break

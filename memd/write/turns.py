@@ -188,8 +188,7 @@ async def _remove_versions(draft: Draft, turns: Sequence[TurnRecord]) -> list[Tu
         left = [[place for place in places if place.address not in removed] for places in lists]
         if firsts := [places[0] for places in left if places]:
             draft.current[key] = heirs[key] = max(firsts, key=lambda place: place.serial).address
-    await draft.fetch(draft.turns.load(heirs.values()))
-    for heir in (restored := draft.turns.found(heirs.values())):
+    for heir in (restored := await draft.find(draft.turns, heirs.values())):
         _set_outdated(draft, heir, False)
     return restored
 

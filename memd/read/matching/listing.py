@@ -29,7 +29,7 @@ from memd.read.matching.conditions import (
     judge,
 )
 from memd.read.matching.matcher import MOST_BYTES, Matcher
-from memd.store.indexes import postings, relations, tags
+from memd.store.indexes import postings, tags
 from memd.store.indexes.relations import Place
 from memd.store.reads import Read
 from memd.store.records.rows import Addresses, Rows, turns_of
@@ -156,8 +156,7 @@ class Lister:
                 # A trace has at least one note.
                 if len(traces := await self._matcher.traces(condition)) > FEW_OCCURRENCES:
                     return math.inf
-                await space.fetch(space.topics.load(traces))
-                notes = sum(len(trace.members) for trace in space.topics.found(traces))
+                notes = sum(len(trace.members) for trace in await space.find(space.topics, traces))
                 return notes if notes <= FEW_OCCURRENCES else math.inf
             case _:
                 return math.inf
@@ -178,23 +177,20 @@ class Lister:
                 return _entries([Place(*t.order, t.address) for t in await self._named(condition)])
             case NoteIds(numbers):
                 latest = [note.latest for note in space.notes.found(numbers)]
-                return await self._places_of(await self._matcher.read_heads(latest))
             case GivenTags():
                 listed = tags.read_notes(space.keys.relations, condition.tags, MOST_CHECKED)
-                await space.fetch(space.notes.load(having := await space.get(listed)))
-                latest = [note.latest for note in space.notes.found(dict.fromkeys(having))]
-                return await self._places_of(await self._matcher.read_heads(latest))
+                having = dict.fromkeys(await space.get(listed))
+                latest = [note.latest for note in await space.find(space.notes, having)]
             case Topics():
                 traces = space.topics.found(await self._matcher.traces(condition))
                 latest = [address for trace in traces for address in trace.members]
-                return await self._places_of(await self._matcher.read_heads(latest))
             case _:
                 raise AssertionError("a condition with no list is in no cover")
+        return await self._places_of(await self._matcher.read_heads(latest))
 
     async def _named(self, condition: TurnIds) -> Sequence[TurnRecord]:
-        space = self._space
-        await space.fetch(space.turns.load(addresses := space.ids.found(condition.ids)))
-        self._matcher.learn(turns := space.turns.found(addresses))
+        turns = await self._space.find(self._space.turns, self._space.ids.found(condition.ids))
+        self._matcher.learn(turns)
         return turns
 
     async def _places_of(self, latest: Rows) -> Turns:
@@ -203,8 +199,7 @@ class Lister:
         limit = max(MOST_CHECKED // len(self._matcher.of_notes) // max(len(repeated), 1), 1)
         if all(isinstance(each, TurnIds) for each in self._matcher.of_turns):
             limit = min(limit, _REPEATS_LISTED)  # No other condition can rule the latest out.
-        prefixes = list(map(relations.repeats_of, repeated))
-        read = relations.read_places(self._space.keys.relations, prefixes, limit, self._until)
+        read = self._space.read_repeats(repeated, limit, self._until)
         repeats = [place for places in await self._space.get(read) for place in places]
         return _entries([*map(Place, *(latest[name].tolist() for name in Place._fields)), *repeats])
 

@@ -146,8 +146,7 @@ class Matcher:
                 return np.isin(kind_codes(rows["traits"]), list(codes))
             case GivenTags(tags):
                 numbers = rows["note"].tolist()
-                await self.space.fetch(self.space.notes.load(numbers))
-                found = self.space.notes.found(numbers)
+                found = await self.space.find(self.space.notes, numbers)
                 having = [note.number for note in found if not tags.isdisjoint(note.given_tags)]
                 return np.isin(rows["note"], np.array(having, np.uint64))
             case Topics():

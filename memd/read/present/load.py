@@ -14,7 +14,6 @@ from memd.read.present.outdated import retirements
 from memd.read.scope import Scope
 from memd.store.addresses import SUMMARY_PIECE, fact_source, turn_of
 from memd.store.ids import note_id
-from memd.store.indexes import relations
 from memd.store.records.notes import Edge, Occurrence
 from memd.store.records.rows import Rows
 from memd.store.records.turns import TurnRecord
@@ -88,12 +87,12 @@ async def load(scope: Scope, hits: Sequence[Hit], detailed: int) -> list[Loaded]
     if space.is_erasing:
         hits = [hit for hit in hits if not hit.generated]
     repeated = [hit for hit in hits if hit.is_repeated]
-    prefixes = [relations.repeats_of(hit.note) for hit in repeated]
+    numbers = [hit.note for hit in repeated]
     # The notes that are shown in full share one budget of places, and the other lines another.
     in_full = sum(hit.is_repeated for hit in hits[:detailed])
     reads = [
-        relations.read_places(space.keys.relations, part, _places_each(len(part)), scope.until)
-        for part in (prefixes[:in_full], prefixes[in_full:])
+        space.read_repeats(part, _places_each(len(part)), scope.until)
+        for part in (numbers[:in_full], numbers[in_full:])
     ]
     paths = hierarchy.read_paths(space, [hit.trace for hit in hits[:detailed]])
     # A mark may have made current again what was outdated at `as_of`.
@@ -178,9 +177,8 @@ async def _add_gains(scope: Scope, items: Sequence[Loaded]) -> None:
         if note := space.notes.get(item.hit.note):
             item.gains = [edge for edge in note.edges if edge.has_changed_it]
     edges = [edge for item in items for edge in item.gains]
-    givers = [edge.note for edge in edges if scope.is_filtered]
-    await space.fetch(space.notes.load(givers))
-    await scope.look_at(giver.latest for giver in space.notes.found(givers))
+    givers = await space.find(space.notes, (edge.note for edge in edges if scope.is_filtered))
+    await scope.look_at(giver.latest for giver in givers)
     await scope.load_annotations([edge.annotation for edge in edges if edge.generated])
 
     def may_show(edge: Edge) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from memd.facts.corrections import first_notes
 from memd.facts.verdicts import Retirement, last_word, retirement
-from memd.store.indexes import relations
 from memd.store.records.corrections import UNCORRECTED, Replacement
 from memd.store.records.notes import NoteRecord
 from memd.store.records.turns import TurnRecord
@@ -38,8 +37,7 @@ async def _retirement_by(
 async def _by_rules(space: Space, note: NoteRecord, said: int, as_of: int) -> Retirement | None:
     stated = {edge.note for edge in note.edges if edge.stated and not edge.newer}
     rivals = [e for e in note.edges if e.kind == "replaces" and not (e.stated or e.note in stated)]
-    prefixes = [relations.repeats_of(edge.note) for edge in rivals]
-    repeats = await space.get(relations.read_places(space.keys.relations, prefixes, 1, as_of))
+    repeats = await space.get(space.read_repeats((edge.note for edge in rivals), 1, as_of))
     found = [
         Retirement(places[0].at if places else edge.at, edge.note)
         for edge, places in zip(rivals, repeats, strict=True)

@@ -47,8 +47,7 @@ async def pinned_turns(
     chosen, room = [], budget * _CHARACTERS_PER_TOKEN
     while addresses and room > 0:
         page, addresses = addresses[:_PAGE], addresses[_PAGE:]
-        await space.fetch(space.turns.load(page))
-        for turn in await scope.keep(space.turns.found(page)):
+        for turn in await scope.keep(await space.find(space.turns, page)):
             if room > 0:
                 chosen.append(turn)
                 room -= max(turn.size, _SMALLEST_LINE)
@@ -138,8 +137,8 @@ async def _pinned_by_marks(scope: Scope) -> list[Loaded]:
         for note in space.notes.found(numbers)
         if (mark := pin_mark(space.corrections_of(note.number), scope.as_of)) and mark.pin
     ]
-    prefixes = [relations.repeats_of(note.number) for note in notes if note.count > 1]
-    repeats = await space.get(relations.read_places(key, prefixes, _REPEATS_READ, scope.until))
+    repeated = [note.number for note in notes if note.count > 1]
+    repeats = await space.get(space.read_repeats(repeated, _REPEATS_READ, scope.until))
     addresses = {note.latest for note in notes}
     addresses |= {places[0].address for places in await scope.holds(repeats) if places}
     rows = await space.get(space.read_rows(sorted(addresses)))

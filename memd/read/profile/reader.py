@@ -22,7 +22,6 @@ from memd.read.scope import Scope
 from memd.store.addresses import turn_of
 from memd.store.ids import note_id, speaker_digest
 from memd.store.indexes import profile as lists
-from memd.store.indexes import relations
 from memd.store.reads import Read
 from memd.store.records.labels import Label, kind_code, kind_codes
 from memd.store.records.rows import Rows
@@ -148,8 +147,7 @@ class ProfileReader:
         refused = rows.take(~allowed & (rows["repeats"] > 1))
         if not len(refused):
             return rows.take(allowed)
-        prefixes = list(map(relations.repeats_of, refused["note"].tolist()))
-        read = relations.read_places(space.keys.relations, prefixes, _REPEATS_READ, scope.until)
+        read = space.read_repeats(refused["note"].tolist(), _REPEATS_READ, scope.until)
         held = await scope.holds(await space.get(read))
         grades = {
             places[0].address: self._grades[address]
@@ -185,8 +183,7 @@ async def _own_occurrence(scope: Scope, item: Loaded) -> tuple[Loaded, bytes]:
         return item, bytes(grades_as(mark.kind, item.occurrence))
     if item.occurrence.grades or item.turn.kind or not hit.is_repeated:
         return item, item.occurrence.grades
-    prefixes = [relations.repeats_of(hit.note)]
-    read = relations.read_places(space.keys.relations, prefixes, _REPEATS_READ, scope.until)
+    read = space.read_repeats([hit.note], _REPEATS_READ, scope.until)
     [places] = await scope.holds(await space.get(read))
     addresses = [place.address for place in places]
     await space.fetch(space.turns.load(map(turn_of, addresses)), space.occurrences.load(addresses))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from memd.store.ids import digest
-from memd.store.reads import Read
+from memd.store.reads import Read, read_items
 from memd.store.records.corrections import Corrections
 
 _PLACE = struct.Struct(">QIQ")
@@ -102,10 +102,7 @@ def read_first_places(key: str, prefixes: list[bytes]) -> Read[list[Place | None
 
 def read_last_turns(key: str, before: Place, limit: int) -> Read[list[Place]]:
     """The last turns of the sessions that end before a place, latest first."""
-    return Read(
-        [_last(key, LAST_TURNS, before.packed(), limit)],
-        lambda replies: list(map(_place, replies[0])),
-    )
+    return read_items(_last(key, LAST_TURNS, before.packed(), limit), _place)
 
 
 def read_around(

@@ -21,5 +21,4 @@ async def expire(draft: Draft) -> None:
     await dead.drop(draft, [member.removeprefix(dead.EXPIRY_MARK).decode() for member in letters])
     if await retract_shown(draft, addresses):
         return
-    await draft.fetch(draft.turns.load(addresses))
-    await erase(draft, None, draft.turns.found(addresses))
+    await erase(draft, None, await draft.find(draft.turns, addresses))

@@ -10,7 +10,6 @@ from memd.store import dead, forgotten
 from memd.store.addresses import is_generated, turn_of
 from memd.store.draft import Draft
 from memd.store.ids import note_id, parse_note_id
-from memd.store.indexes import relations
 from memd.store.records import work
 from memd.store.records.notes import NoteRecord
 from memd.store.records.turns import TurnRecord
@@ -30,8 +29,7 @@ async def forget_notes(draft: Draft, entry: str, ids: Sequence[str]) -> bool:
     while page := numbers[progress.erased_notes :][:STEP_OCCURRENCES]:
         if not await _drop_letters(draft, entry, page):
             return False
-        await draft.fetch(draft.notes.load(page))
-        if notes := draft.notes.found(page):
+        if notes := await draft.find(draft.notes, page):
             await _cut_from_turns(draft, entry, notes, set(numbers))
             return False
         progress.erased_notes += len(page)
@@ -46,9 +44,8 @@ async def _drop_letters(draft: Draft, entry: str, numbers: Sequence[int]) -> boo
     """
     letters = await dead.take_under(draft, "note", map(note_id, numbers))
     ids = [letter.id for letter in letters if letter.id and letter.code == "failed"]
-    await draft.fetch(draft.ids.load(ids))
-    await draft.fetch(draft.turns.load(addresses := draft.ids.found(ids)))
-    for turn in draft.turns.found(addresses):
+    addresses = await draft.find(draft.ids, ids)
+    for turn in await draft.find(draft.turns, addresses):
         if turn.failed:
             turn.failed = False
             draft.enqueue(work.Derive(entry, turn.address))
@@ -63,10 +60,7 @@ async def _cut_from_turns(
         await retract_note(draft, notes[0].latest)
         return
     notes = [note for note in notes if not is_generated(note.latest)]
-    prefixes = [relations.repeats_of(note.number) for note in notes]
-    repeats = await draft.get(
-        relations.read_places(draft.keys.relations, prefixes, STEP_OCCURRENCES)
-    )
+    repeats = await draft.get(draft.read_repeats((note.number for note in notes), STEP_OCCURRENCES))
     known = defaultdict(list)
     for note, places in zip(notes, repeats, strict=True):
         for address in [place.address for place in places] or [note.latest]:
@@ -112,9 +106,8 @@ def _pieces_going(draft: Draft, turn: TurnRecord, going: set[int]) -> list[int]:
 
 async def _load_some(draft: Draft, addresses: Iterable[int]) -> list[TurnRecord]:
     """The first of these turns, with as many of their texts as one step should hold."""
-    await draft.fetch(draft.turns.load(addresses))
     chosen, size = [], 0
-    for turn in draft.turns.found(addresses):
+    for turn in await draft.find(draft.turns, addresses):
         if size < STEP_CHARACTERS:
             chosen.append(turn)
             size += turn.size

@@ -25,19 +25,16 @@ _RECEIPTS_CHECKED = 16
 
 async def forget(draft: Draft, entry: str, event: wire.Forget) -> bool:
     """Take one step. True when all is erased and the reply is on its way."""
-    receipts = draft.receipts
-    if event.id is not None:
-        await draft.fetch(receipts.load([event.id]))
-        if receipt := receipts.get(event.id):
-            draft.reply(event.reply_to, _repeated(event.id, _target(event), receipt))
-            return True
+    if event.id is not None and (receipt := await draft.find_one(draft.receipts, event.id)):
+        draft.reply(event.reply_to, _repeated(event.id, _target(event), receipt))
+        return True
 
     draft.state.forget.event = event
     if not await _take_step(draft, entry, event):
         return False
     erased, draft.state.forget = draft.state.forget.turns, Forgetting()
     if event.id is not None:
-        receipts[event.id] = Receipt(_target(event), erased, draft.now)
+        draft.receipts[event.id] = Receipt(_target(event), erased, draft.now)
         await _drop_old_receipts(draft)
     draft.reply(event.reply_to, wire.Forgotten(id=event.id or entry, turns=erased))
     return True
@@ -72,8 +69,7 @@ async def _take_step(draft: Draft, entry: str, event: wire.Forget) -> bool:
     if event.note_ids:
         return await forget_notes(draft, entry, event.note_ids)
     if event.turn is not None:
-        await draft.fetch(draft.ids.load([event.turn]))
-        addresses = draft.ids.found([event.turn])
+        addresses = await draft.find(draft.ids, [event.turn])
         return await _forget_turns(draft, entry, "id", event.turn, addresses, len(addresses))
     for field, value in ("session", event.session), ("key", event.key):
         if value is not None:
@@ -88,7 +84,6 @@ async def _forget_turns(
 ) -> bool:
     if await retract_shown(draft, addresses):
         return False
-    await draft.fetch(draft.turns.load(addresses))
-    erased = await erase(draft, entry, draft.turns.found(addresses))
+    erased = await erase(draft, entry, await draft.find(draft.turns, addresses))
     draft.state.forget.turns += erased
     return erased == total and await dead.drop_under(draft, field, [value, dead.ANY])

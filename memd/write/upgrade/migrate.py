@@ -66,10 +66,9 @@ async def _next_addresses(draft: Draft) -> list[int]:
     """Also records that they are done, which the step's commit makes true."""
     progress = draft.state.migration
     places = await draft.walk_timeline(progress.reached, STEP_PIECES, backwards=True)
-    await draft.fetch(draft.turns.load(place.address for place in places))
     chosen: list[int] = []
     room = STEP_PIECES
-    turns = draft.turns.found(place.address for place in places)
+    turns = await draft.find(draft.turns, (place.address for place in places))
     await draft.fetch(draft.sessions.load(turn.session for turn in turns))
     await notice_late_turns(draft, turns)
     for turn in turns:
