@@ -7,6 +7,7 @@ the words that a match must contain, and a text is searched only with those whos
 
 import os
 import re
+import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -26,6 +27,7 @@ _NOT_WANTED = re.compile(
 _END_IN_CODE = r"""(?:\\?['"\x60]|[\s;]|\\[nr]|$)"""
 _END_IN_PROSE = r"(?:[^\w-]|$)"
 _START_AFTER_ESCAPE = r"(?:\b|_|\\[nrt])"
+_CACHE_NAME = "credential-patterns"
 
 
 class Pattern(msgspec.Struct, array_like=True):
@@ -60,14 +62,19 @@ def _save(found: list[Pattern]) -> None:
         draft = path.with_suffix(f".{os.urandom(8).hex()}")
         draft.write_bytes(msgspec.msgpack.encode(found))
         draft.replace(path)
+        for earlier in {*path.parent.glob(f"{_CACHE_NAME}-*")} - {path}:
+            earlier.unlink(missing_ok=True)
 
 
 def _cache_file() -> Path:
-    """Its name changes when the library, or this file, is installed anew."""
+    """Named by the library's version and this file's text, so equal installations share it."""
     library = find_spec("kingfisher_sdk")
-    sources = Path(library.origin or "") if library else Path(), Path(__file__)
-    stamp = "-".join(f"{int(source.stat().st_mtime):x}" for source in sources)
-    return platformdirs.user_cache_path("memd") / f"credential-patterns-{stamp}"
+    assert library and library.origin
+    # importlib.metadata would tell the version too, but a hook has no time to import it.
+    installed = Path(library.origin).parents[1].glob("kingfisher_secret_scanner-*.dist-info")
+    versions = " ".join(sorted(each.name for each in installed))
+    stamp = zlib.crc32(versions.encode() + Path(__file__).read_bytes())
+    return platformdirs.user_cache_path("memd") / f"{_CACHE_NAME}-{stamp:08x}"
 
 
 def _from_library() -> list[Pattern]:

@@ -61,7 +61,7 @@ class HookDaemon:
                 serving.start_soon(listener.serve, self._serve)
                 serving.start_soon(_cancel_on_signal, serving.cancel_scope)
                 if self.settings.mask_secrets:
-                    serving.start_soon(_keep_masking, spool)
+                    serving.start_soon(anyio.to_thread.run_sync, fill_cache)
                 await self._until_idle(spool)
                 serving.cancel_scope.cancel()
             self._is_leaving.set()
@@ -137,14 +137,6 @@ class HookDaemon:
         if str(error) != self._trouble:
             self._trouble = str(error)
             log.warning("hooks get no answers", reason=self._trouble)
-
-
-async def _keep_masking(spool: Spool) -> None:
-    """A hook that finds no cached patterns leaves masking to this, which needs no Redis."""
-    while True:
-        await anyio.to_thread.run_sync(fill_cache)
-        await anyio.to_thread.run_sync(spool.mask_waiting)
-        await anyio.sleep(_RETRY_EVERY)
 
 
 async def _cancel_on_signal(scope: anyio.CancelScope) -> None:

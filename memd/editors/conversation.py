@@ -5,10 +5,11 @@ role and text, and a number that says which copy it is: a second "yes" is anothe
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Any, Literal
 
+from memd.credentials.masking import mask_text
 from memd.editors.speech import opts_out
 from memd.wire.messages import MAX_TEXT_BYTES
 
@@ -30,20 +31,17 @@ class Conversation:
         for mark in marks:
             self._count(mark)
 
-    def add(self, role: Role, text: str) -> list[dict[str, Any]]:
-        """The fields of the turns that store a message: none if it is private, or a retry."""
+    def add(self, role: Role, text: str) -> dict[str, Any] | None:
+        """A message's fields, for `in_parts`. None if it is private, or a retry."""
         is_private = opts_out(text) if role == "user" else self.is_private
         mark = _PRIVATE if is_private else self.mark(role, text)
         if self.marks[-1:] == [mark]:
-            return []
+            return None
         self._count(mark)
         if is_private:
-            return []
-        id, shared = f"{mark}-{self._copies[mark]}", {"session": self.session, "role": role}
-        return [
-            {"id": f"{id}.{number}" if number else id, "text": part, **shared}
-            for number, part in enumerate(_parts(text))
-        ]
+            return None
+        id = f"{mark}-{self._copies[mark]}"
+        return {"id": id, "text": text, "session": self.session, "role": role}
 
     def mark(self, role: Role, text: str) -> str:
         said = f"{self.session}\0{text}".encode(errors="replace")
@@ -59,8 +57,15 @@ def is_answer(mark: str) -> bool:
     return mark.startswith("a")
 
 
-def _parts(text: str) -> Iterator[str]:
-    """A hook cannot refuse a prompt, so one that is past a turn's limit becomes several turns."""
+def in_parts(fields: dict[str, Any], *, mask: bool) -> list[dict[str, Any]]:
+    """A hook cannot refuse a prompt, so one that is past a turn's limit becomes several turns.
+
+    It is masked before it is cut, as no pattern knows half a credential.
+    """
+    id, text = fields["id"], mask_text(fields["text"]) if mask else fields["text"]
     size = len(text) if len(text.encode()) <= MAX_TEXT_BYTES else _PART_CHARACTERS
     parts = (text[start : start + size] for start in range(0, len(text), size))
-    return (part for part in parts if not part.isspace())
+    return [
+        fields | {"id": f"{id}.{number}" if number else id, "text": part}
+        for number, part in enumerate(part for part in parts if not part.isspace())
+    ]

@@ -10,6 +10,7 @@ from memd.credentials.masking import can_mask_at_once, mask_text
 from memd.editors import channel, projects
 from memd.editors.conversation import Conversation, Role
 from memd.editors.events import HookEvent
+from memd.editors.keeping import keep
 from memd.editors.ledger import Ledger
 from memd.editors.speech import framed, spoken
 from memd.errors import Unavailable
@@ -31,7 +32,7 @@ class Hook:
         self._at = datetime.now(UTC).astimezone()
 
     def keep(self) -> channel.Question:
-        """Put the event's message on disk. That needs no daemon, and no Redis."""
+        """Put the event's message in the spool. That needs no daemon, and no Redis."""
         event = self.event
         question = channel.Question(space=self.space, session=event.session, at=self._at)
         self._spool.create()
@@ -69,9 +70,8 @@ class Hook:
         shared = {**self._address(), "agent": self.agent, "at": self._at, "unless_forgotten": True}
         with self._spool.lock("ledger"):
             conversation = Conversation(self.event.session, known := self._ledger.marks())
-            for fields in conversation.add(role, text):
-                turn = wire.build(wire.Turn, shared | fields)
-                self._spool.put(turn, mask_later=not can_mask_at_once(turn.text))
+            if fields := conversation.add(role, text):
+                keep(self._spool, shared | fields)
             self._ledger.extend(conversation.marks[len(known) :])
         return not conversation.is_private
 

@@ -1,32 +1,54 @@
-"""The records of Claude Code's and Codex's transcripts. Neither format is a published one."""
+"""The records of Claude Code's and Codex's transcripts. Neither format is a published one.
+
+Names and types are compared in lower case. A type that is not known is reported, never guessed at.
+"""
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from memd.editors.conversation import Role
 
 Record = Mapping[str, Any]
 
 _TAIL_BYTES = 2 * 1024 * 1024
-_TEXT_BLOCKS = ("text", "Text", "input_text", "output_text")
+_LONGEST_TYPE = 40
+_NESTED = ("message", "content", "attachment", "prompt", "origin", "payload", "item", "source")
+_TEXT_BLOCKS = ("text", "input_text", "output_text")
+_OTHER_BLOCKS = re.compile(r"(redacted_)?thinking|(\w+_)?(image|tool_use|tool_result)|document")
 _NOT_SAID = (
-    "isSidechain",
-    "isMeta",
-    "isCompactSummary",
-    "isApiErrorMessage",
-    "isVisibleInTranscriptOnly",
-    "toolUseResult",
+    "issidechain",
+    "ismeta",
+    "iscompactsummary",
+    "isapierrormessage",
+    "isvisibleintranscriptonly",
+    "tooluseresult",
+)
+_CLAUDE_ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant"}
+_CLAUDE_RECORDS = re.compile(
+    r"system|summary|attachment|progress|file-history-snapshot|queue-operation|custom-title"
 )
 _CODEX_ROLES: dict[str, Role] = {
     "user_message": "user",
-    "UserMessage": "user",
+    "usermessage": "user",
     "agent_message": "assistant",
-    "AgentMessage": "assistant",
+    "agentmessage": "assistant",
 }
+_CODEX_RECORDS = re.compile(
+    r"session_meta|turn_context|event_msg|response_item|compacted"
+    r"|message|reasoning|state|\w+_call(_output)?"  # As its first versions wrote them
+)
+
+
+class Unknown(NamedTuple):
+    """Something that is not read, and may hold words."""
+
+    part: Literal["record", "block"]
+    type: str
 
 
 class Message(NamedTuple):
@@ -39,22 +61,54 @@ class Message(NamedTuple):
     agent: str
 
 
+Entry = Message | Unknown | None
+"""None stands for a record that holds nothing that was said."""
+
+
 def is_record(value: object) -> bool:
     """Whether a JSON value shows that its file is a transcript."""
-    match value:
-        case {"type": "summary", "leafUuid": _} | {"type": "file-history-snapshot"}:
+    match record := _folded(value):
+        case {"type": "summary", "leafuuid": _} | {"type": "file-history-snapshot"}:
             return True
-        case {"type": "user" | "assistant", "message": dict()}:
+        case {"type": "user" | "human" | "assistant", "message": dict()}:
             return True
-        case {"type": str(), "sessionId": str(), **others}:
+        case {"type": str(), "sessionid": str(), **others}:
             return "text" not in others and "role" not in others
-    return _codex_heading(value) is not None
+    return _codex_heading(record) is not None
 
 
-def messages(first: Record, records: Iterable[tuple[str, Record]]) -> Iterator[Message | None]:
-    """Gives None for each record that holds nothing that was said. `first` tells the format."""
-    about = _codex_heading(first)
-    return _codex_messages(about, records) if about else _claude_messages(records)
+def messages(first: Record, records: Iterable[tuple[str, Record]]) -> Iterator[Entry]:
+    """`first` tells the format."""
+    about = _codex_heading(_folded(first))
+    folded = ((where, _folded(record)) for where, record in records)
+    return _codex_messages(about, folded) if about else _claude_messages(folded)
+
+
+def _folded(value: Any, depth: int = 6) -> Any:
+    """With names, types and roles in lower case, as deep as a message's words can lie."""
+    if isinstance(value, list) and depth:
+        return [_folded(each, depth - 1) for each in value]
+    if not isinstance(value, dict) or not depth:
+        return value
+    record = {name.strip().lower(): item for name, item in value.items()}
+    for name in record.keys() & {"type", "role", "kind"}:
+        record[name] = str(record[name]).strip().lower()
+    return record | {name: _folded(record[name], depth - 1) for name in record.keys() & _NESTED}
+
+
+def _unknown(part: Literal["record", "block"], record: Record) -> Unknown:
+    return Unknown(part, json.dumps(record.get("type", "")[:_LONGEST_TYPE]))
+
+
+def _unknown_blocks(message: object) -> list[Unknown]:
+    content = message.get("content") if isinstance(message, dict) else None
+    return [
+        _unknown("block", block)
+        for block in (content if isinstance(content, list) else ())
+        if isinstance(block, dict)
+        and (kind := block.get("type", "")) not in _TEXT_BLOCKS
+        and not _OTHER_BLOCKS.fullmatch(kind)
+    ]
 
 
 def _codex_heading(value: object) -> Record | None:
@@ -66,22 +120,28 @@ def _codex_heading(value: object) -> Record | None:
     return None
 
 
-def _claude_messages(records: Iterable[tuple[str, Record]]) -> Iterator[Message | None]:
+def _claude_messages(records: Iterable[tuple[str, Record]]) -> Iterator[Entry]:
     seen = set()
     for where, record in records:
         said, id = _claude_message(record), str(record.get("uuid") or where)
+        yield from _unknown_blocks(record.get("message"))
         # A conversation that is resumed may be written again.
         if said and id not in seen:
             seen.add(id)
-            place = record.get("timestamp"), record.get("sessionId"), record.get("cwd")
+            place = record.get("timestamp"), record.get("sessionid"), record.get("cwd")
             yield Message(where, *said, *place, "claude-code")
         else:
-            yield None
+            yield None if _is_claudes(record) else _unknown("record", record)
 
 
-def _codex_messages(
-    about: Record, records: Iterable[tuple[str, Record]]
-) -> Iterator[Message | None]:
+def _is_claudes(record: Record) -> bool:
+    match record:
+        case {"type": kind, "message": {"content": str() | list()}} if kind in _CLAUDE_ROLES:
+            return True
+    return bool(_CLAUDE_RECORDS.fullmatch(record.get("type", "")))
+
+
+def _codex_messages(about: Record, records: Iterable[tuple[str, Record]]) -> Iterator[Entry]:
     """Codex writes a message twice: as it was shown, and as the model got it.
 
     The model also gets instructions in the user's role, so a prompt is taken from there only in a
@@ -91,8 +151,12 @@ def _codex_messages(
     shows_prompts = False
     is_side_chain = isinstance(source := about.get("source"), dict) and "subagent" in source
     for where, record in records:
+        if isinstance(item := record.get("payload", record), dict) and "role" in item:
+            yield from _unknown_blocks(item)
         if is_side_chain or not (said := _codex_message(record)):
-            yield None
+            kind = record.get("type", record.get("record_type", ""))
+            is_known = _CODEX_RECORDS.fullmatch(str(kind)) or _codex_heading(record)
+            yield None if is_known else _unknown("record", record)
             continue
         place = record.get("timestamp", about.get("timestamp")), about.get("id"), about.get("cwd")
         message = Message(where, *said, *place, "codex")
@@ -117,7 +181,8 @@ def last_answer(path: Path) -> str:
         lines = file.read().splitlines()
     for line in reversed(lines):
         with suppress(ValueError):
-            if isinstance(record := json.loads(line), dict) and (said := _claude_message(record)):
+            record = _folded(json.loads(line))
+            if isinstance(record, dict) and (said := _claude_message(record)):
                 return said[1] if said[0] == "assistant" else ""
     return ""
 
@@ -127,10 +192,8 @@ def _claude_message(record: Record) -> tuple[Role, str] | None:
     match record:
         case {"message": {"model": "<synthetic>"}}:
             return None
-        case {"type": "assistant", "message": {"content": content}}:
-            role, about = "assistant", record
-        case {"type": "user", "message": {"content": content}}:
-            role, about = "user", record
+        case {"type": kind, "message": {"content": content}} if kind in _CLAUDE_ROLES:
+            role, about = _CLAUDE_ROLES[kind], record
         case {"attachment": {"type": "queued_command", "prompt": content} as about}:
             role = "user"  # Typed while the agent was working.
         case _:

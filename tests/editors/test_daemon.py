@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from harness.servers import Server, wait_until
 from memd import wire
 from memd.client.opening import open_memory
-from memd.client.spool import Spool
+from memd.client.spool import Spool, write_events
 from memd.config import Settings
 from memd.credentials.search import MASK
 from memd.daemon.locks import open_lock
@@ -92,25 +92,33 @@ def files_under(folder):
     return [path for path in folder.rglob("*") if path.is_file()]
 
 
-def test_a_hook_does_not_wait_for_the_patterns_and_its_daemon_masks_the_spool(alone, tmp_path):
+def test_with_no_patterns_cached_a_hook_neither_waits_nor_writes_a_credential(alone, tmp_path):
     nowhere = {"MEMD_REDIS_URL": f"unix://{tmp_path}/none", "XDG_CACHE_HOME": str(tmp_path / "new")}
     environment = alone.environment | nowhere
     alone.spool = spool = Spool(Settings.load(environment))
+    (cache := tmp_path / "new/memd").mkdir(parents=True)
+    (stale := cache / "credential-patterns-0").touch()
     token = github_token()
-    event = {"hook_event_name": "UserPromptSubmit", "prompt": f"Use {token}"}
     alone.environment = environment | {"PYTHONPROFILEIMPORTTIME": "1"}
-    _, imported = alone.run(event, "--wait", "0.5")
+    _, imported = alone.run(prompt("one", f"Use {token}"), "--wait", "0.01")
     assert "memd.credentials.catalogue" in imported
     assert "kingfisher" not in imported
 
-    wait_until(lambda: not any("unmasked" in path.name for path in spool.waiting()))
-    [held] = [path.read_bytes() for path in spool.waiting()]
-    assert f"Use {MASK}".encode() in held
-    assert list(tmp_path.glob("new/memd/credential-patterns-*"))
+    def is_written():
+        assert not any(token.encode() in path.read_bytes() for path in files_under(spool.data_dir))
+        return spool.waiting()[0].stat().st_size
+
+    wait_until(is_written)
+    assert f"Use {MASK}".encode() in spool.waiting()[0].read_bytes()
+    wait_until(lambda: len([*cache.glob("credential-patterns-*")]) == 1)
+    assert not stale.exists()
 
 
-def test_what_was_left_to_be_masked_later_is_masked_before_it_is_sent(settings, tmp_path):
+def test_what_follows_a_reserved_place_waits_until_it_is_filled_or_given_up(settings, tmp_path):
     spool = Spool(replace(settings, data_dir=str(tmp_path)))
-    spool.put(wire.Turn(space="text", text=github_token()), mask_later=True)
-    [fields] = spool.entries()
-    assert wire.salvage(fields, "text") == MASK
+    with spool.reserve() as first, spool.reserve():
+        spool.put(wire.Turn(space="s", text="third"))
+        with pytest.raises(BlockingIOError):
+            next(spool.entries())
+        write_events(first, [wire.Turn(space="s", text="first")])
+    assert [wire.salvage(fields, "text") for fields in spool.entries()] == ["first", "third"]

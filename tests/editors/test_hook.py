@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memd.editors.conversation import Conversation
+from memd.credentials.search import MASK
+from memd.editors.conversation import Conversation, in_parts
 from memd.editors.projects import root_of, space_of
 from memd.editors.speech import framed, spoken
 from memd.wire.messages import MAX_TEXT_BYTES
+from tests.credentials.made_up import github_token, private_key
 
 RULE = "Always use pnpm in this repository, never npm."
 BUG = "The checkout test fails now and then. Fix it."
@@ -128,10 +130,18 @@ def test_a_hook_loads_none_of_the_slow_libraries():
 
 
 def test_a_prompt_past_the_limit_of_a_turn_is_kept_in_parts():
-    turns = Conversation("one").add("user", text := "é" * MAX_TEXT_BYTES)
+    turns = in_parts(Conversation("one").add("user", text := "é" * MAX_TEXT_BYTES), mask=True)
     assert "".join(turn["text"] for turn in turns) == text
     assert len({turn["id"] for turn in turns}) == len(turns)
     assert all(len(turn["text"].encode()) <= MAX_TEXT_BYTES for turn in turns)
+
+
+@pytest.mark.parametrize("secret", [github_token(), private_key()], ids=["token", "key"])
+def test_a_credential_is_masked_where_a_long_prompt_is_cut(secret):
+    before, after = "a " * (MAX_TEXT_BYTES // 8 - 10), " b" * (MAX_TEXT_BYTES // 2)
+    turns = in_parts(Conversation("one").add("user", before + secret + after), mask=True)
+    assert len(turns) > 1
+    assert "".join(turn["text"] for turn in turns).strip("ab ") == MASK
 
 
 @given(

@@ -85,6 +85,24 @@ def test_only_what_the_person_and_the_agent_said_is_taken_from_claude_code(memd,
     assert memd.json("import", path)["stored"] == 0
 
 
+def test_a_type_is_read_in_any_spelling_and_an_unknown_one_is_named(memd, project, tmp_path):
+    path = claude(
+        tmp_path / "one.jsonl",
+        project,
+        user(ASKED, type=" User"),
+        agent(text(FIXED, "TEXT"), text("Hm", "aside"), type="ASSISTANT"),
+        user("Search the repository", type="User", IsSideChain=True),
+        *[user("Pin it", type="voice-note")] * 2,
+        {"type": "queue-operation"},
+    )
+    skipped = memd.json("import", path)["skipped_because"]
+    assert memd.texts(space_of(project)) == [ASKED, FIXED]
+    assert {reason: n for reason, n in skipped.items() if "unknown" in reason} == {
+        'a transcript\'s block of the unknown type "aside"': 1,
+        'a transcript\'s record of the unknown type "voice-note"': 2,
+    }
+
+
 @pytest.mark.parametrize("shown", ["as messages", "as items", "not at all"])
 def test_codex_gives_each_message_once_and_no_instructions(memd, space, tmp_path, shown):
     def sent(role, words):

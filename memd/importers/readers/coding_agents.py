@@ -10,11 +10,11 @@ from typing import Any
 
 from memd.client.spool import Spool
 from memd.editors import projects, transcripts
-from memd.editors.conversation import Conversation, is_answer
+from memd.editors.conversation import Conversation, in_parts, is_answer
 from memd.editors.ledger import Ledger
 from memd.editors.setup.configured import in_project
 from memd.editors.speech import spoken
-from memd.editors.transcripts import Message, Record
+from memd.editors.transcripts import Message, Record, Unknown
 from memd.importers.found import MOST_CHARACTERS, Bad, Fields, Found, Skipped
 from memd.importers.readers.json_text import Values
 
@@ -72,7 +72,9 @@ class TranscriptReader:
         for message in transcripts.messages(first[1], records()):
             yield from bad
             bad.clear()
-            if message and (text := spoken(message.text)):
+            if isinstance(message, Unknown):
+                yield Skipped(f"a transcript's {message.part} of the unknown type {message.type}")
+            elif message and (text := spoken(message.text)):
                 yield from self._session(message).add(message._replace(text=text))
             else:
                 yield _NOT_SAID
@@ -83,7 +85,8 @@ class TranscriptReader:
         if name not in self._sessions:
             space = self.space or _space_of(message) or "default"
             captured = Ledger(self.spool, space, name).marks() if self.spool else []
-            self._sessions[name] = _Session(name, space, captured, _folder_of(message))
+            mask = self.spool.masks_secrets if self.spool else True
+            self._sessions[name] = _Session(name, space, captured, _folder_of(message), mask=mask)
         return self._sessions[name]
 
 
@@ -94,7 +97,10 @@ class _Session:
     and they would bring it back in other words.
     """
 
-    def __init__(self, name: str, space: str, captured: list[str], opened_in: Path | None) -> None:
+    def __init__(
+        self, name: str, space: str, captured: list[str], opened_in: Path | None, *, mask: bool
+    ) -> None:
+        self._mask = mask
         self._opened_in = opened_in
         self._conversation = Conversation(name)
         self._space = space
@@ -109,15 +115,16 @@ class _Session:
         elif self._is_answered and mark not in self._captured:
             yield _CAPTURED
             return
-        turns = self._conversation.add(message.role, message.text)
+        fields = self._conversation.add(message.role, message.text)
         folders = filter(None, {self._opened_in, _folder_of(message)})
         if self._conversation.is_private or any(map(projects.has_opted_out, folders)):
             yield OPTED_OUT
-        elif not turns:
+        elif not fields:
             yield _REPEATED
         else:
             shared = {"space": self._space, "agent": message.agent, "at": message.at}
-            yield from (Fields(message.where, fields | shared) for fields in turns)
+            parts = in_parts(fields | shared, mask=self._mask)
+            yield from (Fields(message.where, part) for part in parts)
 
 
 def _folder_of(message: Message) -> Path | None:
