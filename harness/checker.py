@@ -390,7 +390,7 @@ class Snapshot:
                 yield f"the link from {own} to {other} points back in time"
 
     def check_vectors(self):
-        stored = [name.decode() for name in self.stored.get(self.keys.vector_names(), [])]
+        stored = [name.decode() for name in self.stored.get(self.keys.vector_names, [])]
         hashes = [key.split("}:")[1] for key in self.stored if key.startswith(self.keys.vector(""))]
         yield from _compare("vector hash", hashes, stored)
         for name in get_args(Collection):

@@ -57,10 +57,3 @@ class Failed(MemdError):
     """The work failed although everything it depends on was healthy."""
 
     code = "failed"
-
-
-def error_for(code: Code, message: str, needs_operator: bool = False) -> MemdError:
-    """The exception that an error reply stands for."""
-    if needs_operator:
-        return NeedsOperator(message)
-    return next(kind for kind in MemdError.__subclasses__() if kind.code == code)(message)

@@ -96,6 +96,9 @@ class SpaceKeys:
         self.annotations = base + "annotations"
         self.unread = base + "unread"
         self.unsummarised = base + "unsummarised"
+        self.vector_names = base + "vector-names"
+        self.relayed = base + "relayed"
+        """The last entry of `changes` that the MQTT gateway has published."""
 
     def window(self, session: str) -> str:
         return f"{self._base}window:{_encode(session)}"
@@ -106,13 +109,6 @@ class SpaceKeys:
     def vector(self, element: str) -> str:
         """One vector's hash, for the Query Engine."""
         return f"{self._base.replace(':{', ':vector:{')}{element}"
-
-    def vector_names(self) -> str:
-        return f"{self._base}vector-names"
-
-    def relayed(self) -> str:
-        """The last entry of `changes` that the MQTT gateway has published."""
-        return f"{self._base}relayed"
 
     def contents(self) -> list[str]:
         """The fixed keys that `forget all` erases: all but the state and the work in flight."""

@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from memd import wire
 from memd.admin import dead
 from memd.admin.export import export
-from memd.admin.spaces import records_of
+from memd.admin.spaces import records_behind
 from memd.admin.standing import counterparts, marks_to_restore, standing_of
 from memd.client.memory import Memory
-from memd.client.transport.redis import over_redis
 from memd.credentials.masking import count_masks, mask_entry, mask_message
 from memd.errors import TooLarge, Unavailable
 from memd.store.ids import note_id
@@ -31,9 +30,8 @@ class Finding(Struct):
 
 
 async def in_turns(memory: Memory, space: str, *, erase: bool) -> AsyncIterator[Finding]:
-    transport = over_redis(memory.transport)
     found = []
-    async for turn in export(records_of(transport.redis, transport.keys), space):
+    async for turn in export(records_behind(memory), space):
         if isinstance(turn, wire.Turn) and (copy := _masked(turn)) is not turn:
             found.append((turn.id or "", copy, max(count_masks(copy) - count_masks(turn), 1)))
     renamed: dict[str, str] = {}
@@ -46,8 +44,7 @@ async def in_turns(memory: Memory, space: str, *, erase: bool) -> AsyncIterator[
 async def in_dead_letters(
     memory: Memory, space: str | None, *, erase: bool
 ) -> AsyncIterator[Finding]:
-    transport = over_redis(memory.transport)
-    store = records_of(transport.redis, transport.keys)
+    store = records_behind(memory)
     for notice in await dead.notices(store, space):
         fields = await dead.read_event(store, notice)
         if (masked := mask_entry(fields)) != fields:
@@ -69,22 +66,17 @@ async def _replace(memory: Memory, copy: wire.Turn, renamed: dict[str, str]) -> 
 
     `renamed` has the new ids of the turns and notes that were erased so far, and gains this one's.
     """
-    id, transport = copy.id or "", over_redis(memory.transport)
+    id = copy.id or ""
     new_id = id[: MAX_NAME_LENGTH - len(_COPY)] + _COPY
     copy = replace(copy, id=new_id, replaces=[renamed.get(each, each) for each in copy.replaces])
-    store = records_of(transport.redis, transport.keys)
+    store = records_behind(memory)
     before = await standing_of(await store.open(copy.space), id, copy.replaces)
-    await _send(memory, before.applied_to(copy))
+    wire.unless_error(await memory.call(before.applied_to(copy)))
     if not await memory.flush():
         raise Unavailable(f"the copy of turn {id} is not ready yet; run this again later")
     after = await standing_of(await store.open(copy.space), new_id, copy.replaces)
     for mark in marks_to_restore(copy.space, before, after):
-        await _send(memory, mark)
+        wire.unless_error(await memory.call(mark))
     await memory.forget(space=copy.space, turn=id)
     renamed[id] = new_id
     renamed.update((note_id(old), note_id(new)) for old, new in counterparts(before, after))
-
-
-async def _send(memory: Memory, event: wire.Event) -> None:
-    if isinstance(reply := await memory.call(event), wire.Error):
-        raise reply.exception()

@@ -149,9 +149,5 @@ async def _feedback(store: Store, name: str, forgets: Forgets) -> AsyncIterator[
 
 async def _scan(store: Store, command: str, key: str) -> AsyncIterator[list[bytes]]:
     """Pages of a hash's fields or a sorted set's members."""
-    cursor = b"0"
-    while True:
-        cursor, pairs = await store.redis.call(command, key, cursor, "COUNT", _PAGE)
+    async for pairs in store.redis.scan(command, key, "COUNT", _PAGE):
         yield pairs[::2]
-        if cursor == b"0":
-            return

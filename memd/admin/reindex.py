@@ -5,7 +5,7 @@ from collections.abc import Callable
 import anyio
 
 from memd import wire
-from memd.admin.spaces import records_of
+from memd.admin.spaces import records_behind
 from memd.client.memory import Memory
 from memd.client.transport.redis import NoWorker, over_redis
 from memd.errors import NotFound
@@ -17,12 +17,10 @@ _POLLS_WITHOUT_WORKER = 30
 
 async def reindex(memory: Memory, name: str, on_progress: Callable[[int, int], None]) -> int:
     """Returns how many turns the space has. A rebuild that is under way is joined."""
-    transport = over_redis(memory.transport)
-    store = records_of(transport.redis, transport.keys)
+    transport, store = over_redis(memory.transport), records_behind(memory)
     if not (await store.open(name)).state.size.turns:
         raise NotFound(f"space {name!r} has no turns; `memd spaces` lists those that have")
-    if isinstance(reply := await memory.call(wire.Reindex(space=name)), wire.Error):
-        raise reply.exception()
+    wire.unless_error(await memory.call(wire.Reindex(space=name)))
 
     misses = 0
     while (state := (await store.open(name)).state).reindex.is_running:

@@ -1,9 +1,9 @@
 """Which spaces there are, and how large."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
+from memd.client.memory import Memory
+from memd.client.transport.redis import over_redis
 from memd.connection import Connection
 from memd.keys import Keys
 from memd.store.indexes.back_ends import Indexes
@@ -27,22 +27,17 @@ def records_of(redis: Connection, keys: Keys) -> Store:
     return Store(redis, keys, Indexes({}, ""))
 
 
-async def space_names(redis: Connection, keys: Keys) -> list[str]:
-    names: set[bytes] = set()
-    cursor = b"0"
-    while True:
-        cursor, page = await redis.call("SSCAN", keys.spaces, cursor, "COUNT", _PAGE)
-        names.update(page)
-        if cursor == b"0":
-            return sorted(name.decode() for name in names)
+def records_behind(memory: Memory) -> Store:
+    transport = over_redis(memory.transport)
+    return records_of(transport.redis, transport.keys)
 
 
-async def sizes(redis: Connection, keys: Keys, names: Sequence[str]) -> list[Size]:
-    """The sizes of those spaces that hold anything."""
-    store, found = records_of(redis, keys), []
+async def sizes(memory: Memory) -> list[Size]:
+    """The sizes of the spaces that hold anything."""
+    store, names, found = records_behind(memory), await memory.spaces(), []
     for start in range(0, len(names), _PAGE):
-        page = {name: keys.space(name) for name in names[start : start + _PAGE]}
-        seen = await redis.batch([snapshot_command(each) for each in page.values()])
+        page = {name: store.keys.space(name) for name in names[start : start + _PAGE]}
+        seen = await store.redis.batch([snapshot_command(each) for each in page.values()])
         for name, reply in zip(page, seen, strict=True):
             found.append(_size(Space(store, name, page[name], reply)))
     return [size for size in found if size.turns or size.backlog or size.dead]

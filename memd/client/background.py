@@ -9,9 +9,8 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager
-from types import TracebackType
-from typing import Any, Generic, Self, TypeVar
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from typing import Any, Generic, TypeVar
 
 import anyio
 from anyio.from_thread import BlockingPortal
@@ -20,10 +19,9 @@ from memd.client.memory import Memory
 
 R = TypeVar("R")
 Opening = AbstractAsyncContextManager[Memory]
-Failure = tuple[type[BaseException] | None, BaseException | None, TracebackType | None]
 
 
-class Background:
+class Background(AbstractContextManager["Background"]):
     def __init__(self, opening: Opening) -> None:
         loop = _Loop(opening)
         self.client = loop.client
@@ -32,19 +30,11 @@ class Background:
         self._starting: dict[int, threading.Lock] = {}
         self._is_closed = False
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *failure: Any) -> None:
         self._is_closed = True
         # A block that was never left ends as Python exits, when the loop's thread has stopped.
         if (loop := self._loops.get(os.getpid())) and not sys.is_finalizing():
-            loop.close((kind, error, traceback))
+            loop.close(*failure)
 
     def call(self, function: Callable[[], Awaitable[R]]) -> R:
         pid = os.getpid()
@@ -75,7 +65,7 @@ class _Loop(Generic[R]):
             self._stop()
             raise
 
-    def close(self, failure: Failure) -> None:
+    def close(self, *failure: Any) -> None:
         try:
             self._opened.__exit__(*failure)
         finally:

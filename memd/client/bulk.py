@@ -32,7 +32,7 @@ class _Sent(NamedTuple, Generic[T]):
 async def publish_all(
     memory: Memory,
     events: Iterable[tuple[T, wire.Event]],
-    on_reply: Callable[[T, wire.Reply], None],
+    on_reply: Callable[[T, wire.Reply], object],
 ) -> None:
     """Publish (label, event) pairs in order. `on_reply` gets each label once, with its reply."""
     in_flight: deque[_Sent[T]] = deque()
@@ -64,7 +64,7 @@ def _batches(events: Iterable[tuple[T, wire.Event]]) -> Iterator[list[tuple[T, w
         yield batch
 
 
-async def _collect(sent: _Sent[T], on_reply: Callable[[T, wire.Reply], None]) -> None:
+async def _collect(sent: _Sent[T], on_reply: Callable[[T, wire.Reply], object]) -> None:
     while sent.labels:
         for reply in await sent.mailbox.receive("ingest", _TIMEOUT):
             if reply.id in sent.labels:  # A reply may arrive twice.

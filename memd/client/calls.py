@@ -76,7 +76,7 @@ class Client:
             [entry] = await self._add([turn])
             return Published(turn.id or entry, entry, masked=count_masks(turn))
         entries: builtins.list[str] = []
-        stored = _expect(wire.Stored, await self.call(turn, entries.append))
+        stored = cast(wire.Stored, wire.unless_error(await self.call(turn, entries.append)))
         return Published(stored.id, entries[0], stored.notes, stored.missing, stored.masked)
 
     async def forget(
@@ -228,7 +228,11 @@ class Client:
 
     async def spaces(self) -> builtins.list[str]:
         """The names of the spaces in Redis, or over HTTP those that the token may read."""
-        return await self.transport.spaces()
+        names, cursor = await self.transport.page_of_spaces("0")
+        while cursor:
+            more, cursor = await self.transport.page_of_spaces(cursor)
+            names += more
+        return sorted(set(names))
 
     async def export(self, *, space: str) -> AsyncGenerator[wire.Event, None]:
         """A space as the events that would make it again, with all that this client has sent."""
@@ -292,7 +296,7 @@ class Client:
         return entries
 
     async def _ask(self, kind: type[R], message: wire.Event | wire.Request) -> R:
-        return _expect(kind, await self.call(message))
+        return cast(R, wire.unless_error(await self.call(message)))
 
     async def _flush(self, space: str, wait_ms: int) -> bool:
         return not (await self.list(space=space, k=1, wait_ms=wait_ms)).pending
@@ -324,9 +328,3 @@ class Client:
 
 def _fields(arguments: Mapping[str, Any], *not_sent: str) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in ("self", *not_sent)}
-
-
-def _expect(kind: type[R], reply: wire.Reply) -> R:
-    if isinstance(reply, wire.Error):
-        raise reply.exception()
-    return cast(R, reply)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from memd import wire
 from memd.client.agent.binding import Binding
 from memd.client.calls import Client
 
@@ -23,4 +24,6 @@ class Memory(Client):
 
         `speaker` is the user's name, and `zone` their time zone if it is not this machine's.
         """
+        wire.build(wire.Recall, {"space": space, "session": session, "also": also, "zone": zone})
+        wire.build(wire.Turn, {"space": space, "text": "-", "agent": agent, "speaker": speaker})
         return Binding(self, space, session, agent, also, speaker, zone)

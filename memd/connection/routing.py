@@ -91,6 +91,13 @@ class Connection:
                 raise _translate(replies[place])
         return replies
 
+    async def scan(self, command: str, key: str, *options: Any) -> AsyncIterator[list[bytes]]:
+        """Every page of an `SSCAN`, `HSCAN` or `ZSCAN`."""
+        cursor = None
+        while cursor != b"0":
+            cursor, page = await self.call(command, key, cursor or 0, *options)
+            yield page
+
     async def _refresh(self) -> None:
         if time.monotonic() > self.topology.fresh_until:
             async with self._refreshing:

@@ -81,8 +81,7 @@ class Versions:
     def _deliver(self, events: Sequence[wire.Event]) -> list[wire.Reply]:
         replies = self._memory.deliver(events) if events else []
         for reply in replies:
-            if isinstance(reply, wire.Error):
-                raise reply.exception()
+            wire.unless_error(reply)
             if isinstance(reply, Queued):
                 raise Unavailable("no worker answered; the change is queued until one does")
         return cast(list[wire.Reply], replies)

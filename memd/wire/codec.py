@@ -27,7 +27,7 @@ _JSON_FIELDS = frozenset(
     | {"sources", "remarks", "relations", "summaries", "labels", "messages", "keep_out"}
     | {"rerank", "profile", "pasted"}
 )
-_BYTE_LIMITS = {
+BYTE_LIMITS = {
     "text": messages.MAX_TEXT_BYTES,
     "query": messages.MAX_QUERY_BYTES,
     "messages": messages.MAX_MESSAGES_BYTES,
@@ -108,7 +108,7 @@ def from_entry(entry: Sequence[bytes]) -> dict[str, Any]:
             raise _REFUSALS[name](raw[:512].decode(errors="replace"))
         if name in fields:
             raise Invalid(f"`{name}` is given twice")
-        _refuse_over(name, len(raw), _BYTE_LIMITS.get(name, _MAX_FIELD_BYTES))
+        _refuse_over(name, len(raw), BYTE_LIMITS.get(name, _MAX_FIELD_BYTES))
         try:
             fields[name] = msgspec.json.decode(raw) if name in _JSON_FIELDS else raw.decode()
         except UnicodeDecodeError:
@@ -208,9 +208,9 @@ def _said(message: object) -> object:
 def _check_size(name: str, value: object) -> None:
     try:
         if isinstance(value, str):
-            _refuse_over(name, len(value.encode()), _BYTE_LIMITS.get(name, _MAX_FIELD_BYTES))
+            _refuse_over(name, len(value.encode()), BYTE_LIMITS.get(name, _MAX_FIELD_BYTES))
         elif isinstance(value, dict | list | tuple):
-            limit = _BYTE_LIMITS.get(name, _MAX_FIELD_BYTES)
+            limit = BYTE_LIMITS.get(name, _MAX_FIELD_BYTES)
             limit = messages.MAX_META_BYTES if name == "meta" else limit
             _refuse_over(name, len(msgspec.json.encode(value)), limit)
             if _is_deeper(value, messages.MAX_META_DEPTH + _LEVELS_AROUND_META.get(name, 0)):

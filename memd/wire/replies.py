@@ -1,13 +1,14 @@
 """What memd answers, and the entries of a space's `changes` stream."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import UNSET, Struct, UnsetType
 
-from memd.errors import Code, MemdError, NeedsOperator, error_for
+from memd.errors import Code, MemdError, NeedsOperator
 from memd.wire.messages import Kind, Role
 
+R = TypeVar("R")
 LinkKind = Literal["similar", "mentions", "updates", "updated_by"]
 ChangeKind = Literal["created", "evolved", "forgotten"]
 
@@ -202,7 +203,17 @@ class Error(Struct, kw_only=True, omit_defaults=True, tag="error"):
         return cls(id=id, code=error.code, message=str(error), needs_operator=is_stuck)
 
     def exception(self) -> MemdError:
-        return error_for(self.code, self.message, self.needs_operator)
+        if self.needs_operator:
+            return NeedsOperator(self.message)
+        kind = next(kind for kind in MemdError.__subclasses__() if kind.code == self.code)
+        return kind(self.message)
+
+
+def unless_error(reply: R | Error) -> R:
+    """The reply itself. An `Error` is raised as its exception."""
+    if isinstance(reply, Error):
+        raise reply.exception()
+    return reply
 
 
 class Change(Struct, kw_only=True):

@@ -6,6 +6,7 @@ from typing import Any, get_args
 import msgspec
 
 from memd.wire import messages
+from memd.wire.codec import BYTE_LIMITS
 from memd.wire.messages import Event, Request
 from memd.wire.replies import Change, Reply
 
@@ -18,12 +19,7 @@ UNIONS: dict[str, tuple[type, ...]] = {
 }
 
 _DEFAULT_TYPES = ("Turn", "Recall")
-_BYTE_LIMITS = {
-    "text": messages.MAX_TEXT_BYTES,
-    "messages": messages.MAX_MESSAGES_BYTES,
-    "query": messages.MAX_QUERY_BYTES,
-    "meta": messages.MAX_META_BYTES,
-}
+_BYTE_LIMITS = BYTE_LIMITS | {"meta": messages.MAX_META_BYTES}
 _TIME = {
     "description": "ISO 8601 (UTC when no zone is given), or Unix seconds or milliseconds.",
     "anyOf": [{"type": "string", "format": "date-time"}, {"type": "string"}, {"type": "number"}],

@@ -5,15 +5,13 @@ from typing import Annotated
 from memd import wire
 from memd.cli import show
 from memd.cli.command import Json, Space, connected
-from memd.cli.commands.messages import Id, send
+from memd.cli.commands.messages import Id, NoteId, send
 from memd.cli.commands.subject import forget_about
 from memd.cli.parameters import Argument, Option, option
 from memd.cli.terminal import say, say_json
 from memd.client.agent.correcting import correct_note
 from memd.config import Settings
 from memd.errors import Invalid
-
-NoteId = Annotated[str, Argument(help="The note's id.")]
 
 
 async def correct(

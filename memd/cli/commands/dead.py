@@ -10,7 +10,6 @@ from memd.cli import show
 from memd.cli.command import Json, connected, fail
 from memd.cli.parameters import Argument, Option, option
 from memd.cli.terminal import bold, colour, count, dim, line, paragraph, say, say_json, warn
-from memd.client.transport.redis import over_redis
 from memd.config import Settings
 from memd.errors import Invalid
 
@@ -31,7 +30,7 @@ async def dead(
 ) -> None:
     """List, show, retry or drop the events that failed."""
     from memd.admin import dead as letters
-    from memd.admin.spaces import records_of
+    from memd.admin.spaces import records_behind
 
     if action in ("retry", "drop") and bool(entries) == every:
         raise Invalid(f"`memd dead {action}` takes either entries or --all")
@@ -40,8 +39,7 @@ async def dead(
     mended = dict(os.fsencode(change).split(b"=", 1) for change in changes or ())
 
     async with connected(settings) as memory:
-        transport = over_redis(memory.transport)
-        store = records_of(transport.redis, transport.keys)
+        store = records_behind(memory)
         notices = await letters.notices(store, space, entries or ())
         if action == "drop":
             await letters.drop(store, notices)

@@ -55,7 +55,7 @@ async def _demo() -> None:
 async def _publish(memory: Memory, turns: list[wire.Turn]) -> None:
     _heading(f"Three agents publish {len(turns)} turns to one stream")
     started = time.perf_counter()
-    await publish_all(memory, enumerate(turns), _check)
+    await publish_all(memory, enumerate(turns), lambda _, reply: wire.unless_error(reply))
     for session in dict.fromkeys(turn.session for turn in turns):
         first, *others = (turn for turn in turns if turn.session == session)
         agent = colour(f"{first.agent:8}", "cyan")
@@ -104,11 +104,6 @@ async def _show_the_rest(memory: Memory, session: str) -> None:
         say(f"{colour(f'{turn.speaker or turn.agent:8}', 'cyan')} {line(turn.text)}")
     _heading(f"Long-term memory to choose a restaurant with: {reply.tokens} tokens for a prompt")
     say(paragraph(reply.context))
-
-
-def _check(_: int, reply: wire.Reply) -> None:
-    if isinstance(reply, wire.Error):
-        raise reply.exception()
 
 
 def _heading(title: str) -> None:

@@ -4,11 +4,12 @@ import sys
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
+import click
 import msgspec
 
 from memd import wire
 from memd.cli import show
-from memd.cli.command import Json, Space, connected
+from memd.cli.command import Json, Space, command, connected
 from memd.cli.parameters import Argument, Option, option
 from memd.cli.terminal import paragraph, say, say_json, warn
 from memd.config import Settings
@@ -23,11 +24,10 @@ MinScore = Annotated[float, Option(help="Leave out notes that score less, from 0
 After = Annotated[str | None, option("First wait for the events up to this entry.", "ENTRY")]
 WaitMs = Annotated[int | None, option("How long to wait for them.", "MS")]
 Zone = Annotated[str | None, option("A time zone, such as Asia/Tokyo; else this machine's.")]
+NoteId = Annotated[str, Argument(help="The note's id.")]
 Id = Annotated[str | None, option("Makes it safe to send twice.")]
 
 _NOT_SENT = ("settings", "json", "context")
-SessionName = Annotated[str, Argument(metavar="[SESSION]", help="Which conversation.")]
-SessionFlag = Annotated[str | None, option("The same, as a flag.")]
 
 
 async def publish(
@@ -121,21 +121,30 @@ async def list_(
     await send(wire.GetList, locals())
 
 
-async def window(
-    settings: Settings,
-    name: SessionName = "default",
-    session: SessionFlag = None,
-    space: Space = "default",
-    json: Json = False,
-) -> None:
-    """Show a session's latest turns."""
-    session = name if session is None else session
-    await send(wire.GetWindow, locals(), "name")
+def _for_session(name: str, kind: type[wire.GetWindow | wire.End], help: str) -> click.Command:
+    """A command whose message names only a session, given as a word or as a flag."""
+
+    async def run(
+        settings: Settings,
+        word: Annotated[str, Argument(metavar="[SESSION]", help="Which conversation.")] = "default",
+        session: Annotated[str | None, option("The same, as a flag.")] = None,
+        space: Space = "default",
+        json: Json = False,
+    ) -> None:
+        session = word if session is None else session
+        await send(kind, locals(), "word", "kind")
+
+    run.__name__, run.__doc__ = name, help
+    return command(run)
+
+
+window = _for_session("window", wire.GetWindow, "Show a session's latest turns.")
+end = _for_session("end", wire.End, "Clear a session's window. Its notes stay.")
 
 
 async def note(
     settings: Settings,
-    note: Annotated[str, Argument(help="The note's id.")],
+    note: NoteId,
     space: Space = "default",
     json: Json = False,
 ) -> None:
@@ -178,7 +187,7 @@ async def watch(
 
 async def feedback(
     settings: Settings,
-    note: Annotated[str, Argument(help="The note's id.")],
+    note: NoteId,
     useful: Annotated[bool, Option("--useful/--not-useful", help="Whether it helped.")],
     space: Space = "default",
     id: Id = None,
@@ -186,18 +195,6 @@ async def feedback(
 ) -> None:
     """Move a note up or down among near-equals."""
     await send(wire.Feedback, locals())
-
-
-async def end(
-    settings: Settings,
-    name: SessionName = "default",
-    session: SessionFlag = None,
-    space: Space = "default",
-    json: Json = False,
-) -> None:
-    """Clear a session's window. Its notes stay."""
-    session = name if session is None else session
-    await send(wire.End, locals(), "name")
 
 
 async def send(
@@ -221,8 +218,7 @@ async def send(
         say(*(row for note in reply.notes for row in show.note(note)))
     else:
         say(*show.reply(reply))
-    if isinstance(reply, wire.Error):
-        raise reply.exception()
+    wire.unless_error(reply)
     if isinstance(reply, wire.Answer) and reply.pending:
         warn("some earlier events are not in this answer yet")
 

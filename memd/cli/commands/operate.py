@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from memd.cli.command import Json, Space, connected
 from memd.cli.parameters import Option
 from memd.cli.terminal import bold, colour, count, dim, line, progress, say, say_json, table
-from memd.client.transport.redis import over_redis
+from memd.client.opening import open_memory
 from memd.config import Settings
 from memd.connection import connect_redis
-from memd.keys import Keys
 
 if TYPE_CHECKING:
     from memd.admin.status import Status
@@ -37,11 +36,10 @@ async def status(settings: Settings, json: Json = False) -> None:
 
 async def spaces(settings: Settings, json: Json = False) -> None:
     """List the spaces and their sizes."""
-    from memd.admin.spaces import sizes, space_names
+    from memd.admin.spaces import sizes
 
-    keys = Keys(settings.prefix)
-    async with connect_redis(settings) as redis:
-        found = await sizes(redis, keys, await space_names(redis, keys))
+    async with open_memory(settings) as memory:
+        found = await sizes(memory)
     rows = [
         (s.space, s.turns, s.notes, s.backlog, s.dead, "reindexing" if s.reindexing else s.embedder)
         for s in found
@@ -62,14 +60,10 @@ async def reindex(
 ) -> None:
     """Rebuild a space from its turns. The workers use their own embedder and index."""
     from memd.admin.reindex import reindex
-    from memd.admin.spaces import sizes, space_names
+    from memd.admin.spaces import sizes
 
     async with connected(settings) as memory:
-        transport = over_redis(memory.transport)
-        names, redis, keys = [space], transport.redis, transport.keys
-        if every:
-            found = await sizes(redis, keys, await space_names(redis, keys))
-            names = [size.space for size in found if size.turns]
+        names = [size.space for size in await sizes(memory) if size.turns] if every else [space]
         for name in names:
             with progress(f"Reindexing {name}") as advance:
                 turns = await reindex(memory, name, advance)

@@ -8,11 +8,10 @@ from typing import Annotated, Literal
 from memd.cli.command import Json, Space, connected, fail
 from memd.cli.parameters import Argument, Option
 from memd.cli.terminal import count, line, progress, say, say_json, warn
+from memd.client.opening import open_memory
 from memd.client.spool import Spool
 from memd.config import Settings
-from memd.connection import connect_redis
 from memd.errors import Invalid, Unavailable
-from memd.keys import Keys
 from memd.wire.lines import as_json
 
 
@@ -97,13 +96,13 @@ async def export(
 ) -> None:
     """Print a space as JSON Lines of events. `memd import` restores them."""
     from memd.admin.export import export, unapplied
-    from memd.admin.spaces import records_of, space_names
+    from memd.admin.spaces import records_behind
     from memd.admin.waiting import WaitingForgets
 
-    keys, is_empty = Keys(settings.prefix), True
-    async with connect_redis(settings) as redis:
-        store = records_of(redis, keys)
-        names = await space_names(redis, keys) if every else [space]
+    is_empty = True
+    async with open_memory(settings) as memory:
+        store = records_behind(memory)
+        names = await memory.spaces() if every else [space]
         waiting = await unapplied(store, names)
         forgets = WaitingForgets(store)
         for name in names:

@@ -1,40 +1,20 @@
 """One conversation's view of memory: a context to read, messages to record, and tools."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from memd import wire
 from memd.client.agent.frameworks import read_messages
 from memd.client.agent.recording import record
-from memd.client.agent.tools import Tool, tools_for
-from memd.client.calls import AnyFilter, Client, When
+from memd.client.agent.tools import Conversation, Tool, tools_for
+from memd.client.calls import AnyFilter, When
 from memd.wire.messages import MAX_QUERY_BYTES
 from memd.wire.zones import with_local_zone
 
 _TURNS_THAT_ASK = 2
 
 
-class Binding:
-    def __init__(
-        self,
-        memory: Client,
-        space: str,
-        session: str | None,
-        agent: str | None,
-        also: Sequence[str] | None,
-        speaker: str | None = None,
-        zone: str | None = None,
-    ) -> None:
-        wire.build(wire.Recall, {"space": space, "session": session, "also": also, "zone": zone})
-        wire.build(wire.Turn, {"space": space, "text": "-", "agent": agent, "speaker": speaker})
-        self.memory = memory
-        self.space = space
-        self.session = session
-        self.agent = agent
-        self.also = also
-        self.speaker = speaker
-        self.zone = zone
-
+class Binding(Conversation):
     async def context(
         self,
         query: str | None = None,

@@ -31,8 +31,7 @@ async def record(
     if not said:
         return wire.Recorded(id=event.id or "", turns=[])
     [reply] = await memory.deliver([event], memory.timeout, on_queued)
-    if isinstance(reply, wire.Error):
-        raise reply.exception()
+    wire.unless_error(reply)
     if isinstance(reply, wire.Recorded):
         too_large = reply.too_large
     else:

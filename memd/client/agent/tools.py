@@ -1,8 +1,8 @@
 """Memory as four functions for a model to call. Their docstrings are what the model reads."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime, time
-from typing import Protocol
 
 import msgspec
 
@@ -35,8 +35,9 @@ _CURRENT_AGAIN = (
 )
 
 
-class Conversation(Protocol):
-    """What the tools need of a binding."""
+@dataclass(eq=False)
+class Conversation:
+    """What a binding is bound to, which is all that the tools need of it."""
 
     memory: Client
     space: str

@@ -1,11 +1,15 @@
 """All that a client needs of a transport."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Protocol, Self
+from typing import Self
+
+import anyio
 
 from memd import wire
+from memd.errors import NeedsOperator, Unavailable
 from memd.wire.http import Queued
 
 OnQueued = Callable[[str], None]
@@ -13,17 +17,37 @@ OnQueued = Callable[[str], None]
 Ask = Callable[[wire.Request], Awaitable[wire.Reply]]
 
 
-class NoteStream(Protocol):
+class NoteStream(ABC):
     """An async iterator of new notes, which rides out outages. A later one resumes at `cursor`."""
 
-    cursor: str | None
+    def __init__(self, request: wire.Recall, cursor: str | None) -> None:
+        self.cursor = cursor
+        self._request = request
+        self._created = time.monotonic()
 
-    def __aiter__(self) -> Self: ...
+    def __aiter__(self) -> Self:
+        return self
 
-    async def __anext__(self) -> wire.Note: ...
+    async def __anext__(self) -> wire.Note:
+        await self.position()
+        while True:
+            try:
+                return await self._next_note()
+            except NeedsOperator:
+                raise
+            except Unavailable:
+                await anyio.sleep(1)
 
+    @abstractmethod
     async def position(self) -> str:
         """`cursor`, even before the first note."""
+
+    @abstractmethod
+    async def _next_note(self) -> wire.Note: ...
+
+    def _position_at_creation(self, now_ms: float) -> str:
+        """Iteration may begin long after `watch()`, and the notes between must not be missed."""
+        return f"{int(now_ms - (time.monotonic() - self._created) * 1000)}-0"
 
 
 class Transport(ABC):
@@ -51,8 +75,8 @@ class Transport(ABC):
         """The new notes that match a request. `ask` is the client's own way to send one."""
 
     @abstractmethod
-    async def spaces(self) -> list[str]:
-        """The names of the spaces that may be read, in order."""
+    async def page_of_spaces(self, cursor: str) -> tuple[list[str], str | None]:
+        """Some of the spaces that may be read, and the cursor of the next page if there is one."""
 
     @abstractmethod
     def export(self, space: str) -> AsyncGenerator[wire.Event, None]:

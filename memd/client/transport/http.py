@@ -98,17 +98,10 @@ class HttpTransport(Transport):
     def watch(self, request: wire.Recall, cursor: str | None, ask: Ask) -> HttpWatch:
         return HttpWatch(self, request, cursor)
 
-    async def spaces(self) -> list[str]:
-        page = await self.page_of_spaces("0")
-        names = set(page.spaces)
-        while page.next:
-            page = await self.page_of_spaces(page.next)
-            names.update(page.spaces)
-        return sorted(names)
-
-    async def page_of_spaces(self, cursor: str) -> Spaces:
+    async def page_of_spaces(self, cursor: str) -> tuple[list[str], str | None]:
         response = await self._fetch("v1/spaces", {"cursor": cursor}, None, self._timeout)
-        return self._decoded(_spaces, response)
+        page = self._decoded(_spaces, response)
+        return page.spaces, page.next
 
     async def export(self, space: str) -> AsyncGenerator[wire.Event, None]:
         with self.reaching():
@@ -119,9 +112,7 @@ class HttpTransport(Transport):
                     unfinished += chunk
                     end = unfinished.rfind(b"\n", -len(chunk)) + 1
                     for event in _exported.decode_lines(unfinished[:end]):
-                        if isinstance(event, wire.Error):
-                            raise event.exception()
-                        yield event
+                        yield wire.unless_error(event)
                     del unfinished[:end]
 
     async def stream(self, path: str, options: Mapping[str, Any]) -> httpx2.Response:

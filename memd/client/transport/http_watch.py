@@ -1,17 +1,16 @@
 """A watch that reads the gateway's server-sent events, and reconnects where it left off."""
 
-import time
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import AbstractContextManager, aclosing
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
-import anyio
 import httpx2
 import msgspec
 
 from memd import wire
-from memd.client.watch import parse_cursor
-from memd.errors import NeedsOperator, Unavailable
+from memd.client.transport.base import NoteStream
+from memd.client.transport.redis_watch import parse_cursor
+from memd.errors import Unavailable
 from memd.wire.http import MAX_BODY_BYTES
 from memd.wire.zones import local_zone
 
@@ -26,33 +25,17 @@ class _Gateway(Protocol):
     def reaching(self) -> AbstractContextManager[None]: ...
 
 
-class HttpWatch:
+class HttpWatch(NoteStream):
     def __init__(self, gateway: _Gateway, request: wire.Recall, cursor: str | None) -> None:
-        self.cursor = cursor
+        super().__init__(request, cursor)
         self._gateway = gateway
-        self._request = request
-        self._created = time.monotonic()
         self._open: tuple[httpx2.AsyncClient, Events] | None = None
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> wire.Note:
-        await self.position()
-        while True:
-            try:
-                return await self._next_note()
-            except NeedsOperator:
-                raise
-            except Unavailable:
-                await anyio.sleep(1)
 
     async def position(self) -> str:
         if self.cursor is None:
-            # Iteration may begin long after `watch()`, and the notes between must not be missed.
             async with aclosing(_events(self._gateway, self._request, None)) as events:
-                now, _ = wire.entry_order(parse_cursor((await anext(events)).id)[0])
-                self.cursor = f"{int(now - (time.monotonic() - self._created) * 1000)}-0"
+                now_ms, _ = wire.entry_order(parse_cursor((await anext(events)).id)[0])
+                self.cursor = self._position_at_creation(now_ms)
         return self.cursor
 
     async def _next_note(self) -> wire.Note:

@@ -15,8 +15,8 @@ from memd import wire
 from memd.client.changes import Changes
 from memd.client.transport.base import Ask, OnQueued, Transport
 from memd.client.transport.crowd import Crowd
+from memd.client.transport.redis_watch import Watch
 from memd.client.transport.spooled import send_spooled
-from memd.client.watch import Watch
 from memd.config import Settings
 from memd.connection import Connection, Full, Script, connect_redis
 from memd.errors import Forbidden, Unavailable
@@ -105,15 +105,7 @@ class RedisTransport(Transport):
     def watch(self, request: wire.Recall, cursor: str | None, ask: Ask) -> Watch:
         return Watch(self, ask, request, cursor)
 
-    async def spaces(self) -> list[str]:
-        names, cursor = await self.page_of_spaces("0")
-        while cursor:
-            more, cursor = await self.page_of_spaces(cursor)
-            names += more
-        return sorted(set(names))
-
     async def page_of_spaces(self, cursor: str) -> tuple[list[str], str | None]:
-        """Some names, and the cursor of the next page if there is one."""
         after, found = await self.redis.call("SSCAN", self.keys.spaces, cursor, "COUNT", 1000)
         return sorted(name.decode() for name in found), None if after == b"0" else after.decode()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import anyio
 import msgspec
@@ -104,10 +104,12 @@ class Call:
         """A reply that streams must end when its token does."""
         await self.gateway.authorize(self.request)
 
-    async def until_in_doubt(self) -> None:
-        """Wait, at almost no cost, until `reauthorize` may fail."""
+    async def until_revoked(self) -> NoReturn:
+        """Raises when the token ends. Waiting for that costs almost nothing."""
         token = self.request.headers["authorization"].partition(" ")[2].strip()
-        await self.gateway.revocations.until_in_doubt(token)
+        while True:
+            await self.gateway.revocations.until_in_doubt(token)
+            await self.reauthorize()
 
     def on_queued(self, entry: str) -> None:
         self.request.state.entry = entry

@@ -148,15 +148,8 @@ class Tokens:
         return next(iter(found.values()))
 
     async def _matching(self, pattern: str) -> dict[bytes, Grant]:
-        cursor = b"0"
-        found: dict[bytes, Grant] = {}
-        while True:
-            cursor, flat = await self._redis.call(
-                "HSCAN", self._key, cursor, "MATCH", pattern, "COUNT", _PAGE
-            )
-            found |= _decoded(flat)
-            if cursor == b"0":
-                return found
+        pages = self._redis.scan("HSCAN", self._key, "MATCH", pattern, "COUNT", _PAGE)
+        return _decoded([part async for page in pages for part in page])
 
 
 def _decoded(flat: Sequence[bytes]) -> dict[bytes, Grant]:

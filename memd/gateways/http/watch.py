@@ -1,7 +1,6 @@
 """A watch as server-sent events, which ends when its token does."""
 
 import logging
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import cast
 
@@ -13,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 from memd import wire
 from memd.client.transport.base import NoteStream
 from memd.errors import MemdError
+from memd.gateways.http.api import Call
 
 _HEADERS = {"content-type": "text/event-stream"}
 
@@ -22,27 +22,24 @@ logging.getLogger("sse_starlette").setLevel(logging.INFO)  # Its debug lines quo
 @dataclass
 class EventStream:
     watch: NoteStream
-    authorize: Callable[[], Awaitable[object]]
-    until_in_doubt: Callable[[], Awaitable[object]]
-    stopping: anyio.Event
+    call: Call
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self.call.gateway.limits.watching(self.call.grant):
+            await self._respond(scope, receive, send)
+
+    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def forward_notes() -> None:
             async for note in self.watch:
-                await self.authorize()
+                await self.call.reauthorize()
                 await sink.send(_event("note", note, self.watch.cursor))
-
-        async def check_token() -> None:
-            while True:
-                await self.until_in_doubt()
-                await self.authorize()
 
         async def fill() -> None:
             try:
                 async with anyio.create_task_group() as jobs:
                     jobs.start_soon(forward_notes)
-                    jobs.start_soon(check_token)
-                    await self.stopping.wait()
+                    jobs.start_soon(self.call.until_revoked)
+                    await self.call.gateway.stopping.wait()
                     jobs.cancel_scope.cancel()
             except* MemdError as failed:
                 error = cast(MemdError, failed.exceptions[0])

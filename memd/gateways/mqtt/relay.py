@@ -114,23 +114,17 @@ class ChangeRelay(_Relay):
         )
 
     async def _catch_up_all(self, since: bytes) -> None:
-        cursor = b"0"
-        while True:
-            cursor, spaces = await self.redis.call(
-                "SSCAN", self.keys.spaces, cursor, "COUNT", _PAGE
-            )
+        async for spaces in self.redis.scan("SSCAN", self.keys.spaces, "COUNT", _PAGE):
             for space in spaces:
                 await self._catch_up(space.decode(), since)
-            if cursor == b"0":
-                return
 
     async def _catch_up(self, space: str, since: bytes) -> None:
         keys, topic = self.keys.space(space), f"{self.keys.prefix}/{level(space)}/changes"
-        last = await self.redis.call("GET", keys.relayed()) or since
+        last = await self.redis.call("GET", keys.relayed) or since
         while page := await self.redis.call(
             "XRANGE", keys.changes, b"(" + last, "+", "COUNT", _PAGE
         ):
             changes = (wire.parse_change(fields) for _, fields in page)
             await self._publish((topic, msgspec.json.encode(change)) for change in changes)
             last = page[-1][0]
-            await self.redis.call(*even_when_full("SET", keys.relayed(), last, "EX", CHANGES_TTL))
+            await self.redis.call(*even_when_full("SET", keys.relayed, last, "EX", CHANGES_TTL))

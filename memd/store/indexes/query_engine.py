@@ -43,24 +43,20 @@ class QueryEngine:
     ) -> Sequence[Command]:
         element = f"{collection}:{id}"
         fields = "owner", _owner(keys, collection), _field(len(vector)), _packed(vector)
-        return [("HSET", keys.vector(element), *fields), ("SADD", keys.vector_names(), element)]
+        return [("HSET", keys.vector(element), *fields), ("SADD", keys.vector_names, element)]
 
     def remove(self, keys: SpaceKeys, collection: Collection, id: int) -> Sequence[Command]:
         return _removal(keys, f"{collection}:{id}")
 
     async def clear(self, keys: SpaceKeys) -> tuple[Sequence[Command], bool]:
-        elements = await self._redis.call("SRANDMEMBER", keys.vector_names(), _CLEARED_AT_ONCE)
+        elements = await self._redis.call("SRANDMEMBER", keys.vector_names, _CLEARED_AT_ONCE)
         commands = [command for each in elements for command in _removal(keys, each.decode())]
         return commands, len(elements) < _CLEARED_AT_ONCE
 
     async def clear_topics(self, keys: SpaceKeys) -> Sequence[Command]:
-        commands: list[Command] = []
-        cursor, wanted = b"0", ("MATCH", "topics:*", "COUNT", 1000)
-        while True:
-            cursor, page = await self._redis.call("SSCAN", keys.vector_names(), cursor, *wanted)
-            commands += (command for each in page for command in _removal(keys, each.decode()))
-            if cursor == b"0":
-                return commands
+        pages = self._redis.scan("SSCAN", keys.vector_names, "MATCH", "topics:*", "COUNT", 1000)
+        elements = [each.decode() async for page in pages for each in page]
+        return [command for element in elements for command in _removal(keys, element)]
 
     async def search(
         self, keys: SpaceKeys, collection: Collection, vectors: Floats, k: int
@@ -139,7 +135,7 @@ def _nearest(found: list[dict[str, Any]]) -> Nearest:
 
 
 def _removal(keys: SpaceKeys, element: str) -> list[Command]:
-    return [("DEL", keys.vector(element)), ("SREM", keys.vector_names(), element)]
+    return [("DEL", keys.vector(element)), ("SREM", keys.vector_names, element)]
 
 
 def _owner(keys: SpaceKeys, collection: Collection) -> str:

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from memd import wire
 from memd.admin.export import export
-from memd.admin.spaces import records_of
+from memd.admin.spaces import records_behind
 from memd.errors import Unavailable
 from memd.gateways.http.api import (
     Call,
@@ -85,13 +85,7 @@ async def watch(call: Call, options: WatchOptions) -> ASGIApp:
         cursor=call.request.headers.get("last-event-id") or options.cursor,
         zone=options.zone,
     )
-    stream = EventStream(notes, call.reauthorize, call.until_in_doubt, call.gateway.stopping)
-
-    async def counted(scope: Scope, receive: Receive, send: Send) -> None:
-        with call.gateway.limits.watching(call.grant):
-            await stream(scope, receive, send)
-
-    return counted
+    return EventStream(notes, call)
 
 
 @routes.add("GET", "/v1/export", ExportOptions, id="exportSpace", replies={200: _EVENTS})
@@ -103,7 +97,7 @@ async def export_space(call: Call, options: ExportOptions) -> ASGIApp:
         page = await memory.list(space=options.space, k=1, after=options.after, wait_ms=60_000)
         if page.pending:
             raise Unavailable("the events up to `after` are not all done yet; export again later")
-    store = records_of(call.gateway.transport.redis, call.gateway.transport.keys)
+    store = records_behind(call.gateway.memory)
     return ExportStream(export(store, options.space), call.reauthorize)
 
 

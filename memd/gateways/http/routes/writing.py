@@ -1,7 +1,8 @@
 """The routes that send events."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import anyio
 from msgspec import Meta, Struct
@@ -98,7 +99,7 @@ async def record_conversation(call: Call) -> Response:
 
 
 @dataclass
-class _Bill:
+class _Bill(AbstractContextManager["_Bill"]):
     """Charges a token for the turns that its records store, past the one that each event costs.
 
     A record that was queued and has no reply may store every one of its messages.
@@ -113,9 +114,6 @@ class _Bill:
     def on_queued(self, entry: str) -> None:
         self.is_queued = True
         self.call.on_queued(entry)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         turns = self.sizes if self.is_queued else []

@@ -1,19 +1,17 @@
 """Following a space's `changes` stream, and fetching the new notes that matter."""
 
-import time
 from collections import deque
-from collections.abc import Awaitable, Callable
 from typing import Protocol
 
-import anyio
 import msgspec
 from msgspec.structs import replace
 from redis.exceptions import NoPermissionError
 
 from memd import wire
 from memd.client.changes import PAGE, Changes
+from memd.client.transport.base import Ask, NoteStream
 from memd.connection import Connection
-from memd.errors import NeedsOperator, NotFound, Unavailable
+from memd.errors import NotFound
 from memd.keys import Keys
 from memd.wire.zones import local_zone
 
@@ -36,7 +34,7 @@ def parse_cursor(cursor: str) -> tuple[str, int | None]:
     return entry, int(seq) if seq else None
 
 
-class Watch:
+class Watch(NoteStream):
     """An async iterator of new notes, which rides out outages.
 
     `cursor` is the position of the last note given. A watch started there misses nothing, or raises
@@ -44,48 +42,27 @@ class Watch:
     """
 
     def __init__(
-        self,
-        transport: _Link,
-        call: Callable[[wire.Request], Awaitable[wire.Reply]],
-        request: wire.Recall,
-        cursor: str | None,
+        self, transport: _Link, ask: Ask, request: wire.Recall, cursor: str | None
     ) -> None:
-        self.cursor = cursor
+        super().__init__(request, cursor)
         self._transport = transport
-        self._call = call
-        self._request = request
-        self._created = time.monotonic()
+        self._call = ask
         self._has_read = False
         self._ready: deque[tuple[str, wire.Note]] = deque()
 
-    def __aiter__(self) -> "Watch":
-        return self
-
-    async def __anext__(self) -> wire.Note:
-        await self.position()
+    async def _next_note(self) -> wire.Note:
         while not self._ready:
-            try:
-                await self._read_page(await self.position())
-            except NeedsOperator:
-                raise
-            except Unavailable:
-                await anyio.sleep(1)
+            await self._read_page(await self.position())
         self.cursor, note = self._ready.popleft()
         return note
 
     async def position(self) -> str:
-        """`cursor`, even before the first note."""
         if self.cursor is None:
-            self.cursor = await self._position_at_creation()
+            seconds, micros = map(int, await self._transport.redis.call("TIME"))
+            self.cursor = self._position_at_creation(seconds * 1000 + micros / 1000)
         if "." not in self.cursor and (made := await self._changes_until(self.cursor)) is not None:
             self.cursor = f"{self.cursor}.{made}"
         return self.cursor
-
-    async def _position_at_creation(self) -> str:
-        """Iteration may begin long after `watch()`, and the notes between must not be missed."""
-        seconds, micros = map(int, await self._transport.redis.call("TIME"))
-        elapsed = time.monotonic() - self._created
-        return f"{int((seconds + micros / 1e6 - elapsed) * 1000)}-0"
 
     async def _changes_until(self, entry: str) -> int | None:
         """How many changes lie before the first that the stream holds after an entry, if known."""
@@ -153,10 +130,7 @@ class Watch:
         return notes
 
     async def _ask(self, request: wire.Request) -> wire.Reply:
-        reply = await self._transport.changes.ask(request, self._call)
-        if isinstance(reply, wire.Error):
-            raise reply.exception()
-        return reply
+        return wire.unless_error(await self._transport.changes.ask(request, self._call))
 
 
 def _require_no_gap(seen: int | None, made: int | None) -> None:
