@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import anyio
@@ -20,6 +21,11 @@ class Daemon(NamedTuple):
     def megabytes(self) -> float:
         """The worker's resident memory."""
         return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.pid)])) / 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 @asynccontextmanager

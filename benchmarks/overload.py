@@ -3,36 +3,57 @@
     python -m benchmarks.overload [--seconds 60] [--watches 5000]
 
 Capacity is the rate of answers with 16 recalls outstanding. The flood then sends at a fixed rate,
-whatever comes back. All figures are wall time, so run this on a quiet machine.
+whatever comes back, while another space asks one question at a time. The worker's rate counts its
+answers to both. Turns and questions are the model-written everyday histories.
+
+All but the CPU times are wall time, so run this on a quiet machine. CPU times need Linux. The exit
+status is 1 if a figure is out of its bound.
 """
 
 import argparse
 import asyncio
+import math
 import os
 import random
 import resource
-import statistics
+import sys
 import tempfile
 import time
-from collections import Counter
 from contextlib import asynccontextmanager
+from statistics import median
 
 import anyio
+import numpy as np
 
-from benchmarks.daemon import serving
-from benchmarks.limits import sentence
+from benchmarks.daemon import cpu_seconds, serving
 from harness.checker import at_rest
+from harness.quality.datasets import EVERYDAY, load
 from harness.servers import free_port
 from memd import wire
+from memd.connection import parse_info
 from memd.errors import Unavailable
 from memd.gateways.http.tokens import Tokens
 
-TURNS = 2000
 OUTSTANDING = 16
 BURST = 2000
 WATCHES_PER_TOKEN = 10
 PROBE_PAUSE = 0.05
-QUERIES = [sentence() for _ in range(500)]
+HISTORIES = load(EVERYDAY)
+QUERIES = [question.text for history in HISTORIES for question in history.questions]
+
+
+class Report:
+    def __init__(self):
+        self.missed = 0
+
+    def say(self, name, text):
+        print(f"{name:40}{text}", flush=True)
+
+    def check(self, name, value, detail, least=0, most=float("inf")):
+        is_met = least <= value <= most
+        self.missed += not is_met
+        bound = f"at least {least:g}" if least else f"at most {most:g}"
+        self.say(name, f"{value:.2f}  {'ok' if is_met else 'MISSED'}, {bound}  ({detail})")
 
 
 class Flood:
@@ -45,6 +66,8 @@ class Flood:
         """When each came, and whether it was an answer."""
 
     async def send(self, count):
+        if not count:
+            return
         fields = "space", "flooded", "reply_to", "flood", "query"
         adds = [
             ("XADD", self.keys.requests, "*", *fields, q) for q in random.choices(QUERIES, k=count)
@@ -70,12 +93,12 @@ class Flood:
         return sum(is_answer and start <= at <= end for at, is_answer in self.replies)
 
     async def run(self, seconds, due):
-        """Send whatever `due` asks for, given the seconds passed. Returns answers a second."""
+        """Send whatever `due` asks for, given the seconds passed. Returns how many were answered."""
         start = time.monotonic()
         while (passed := time.monotonic() - start) < seconds:
             await self.send(max(due(passed), 0))
             await anyio.sleep(0.01)
-        return self.answered(start, start + seconds) / seconds
+        return self.answered(start, start + seconds)
 
 
 async def probe(memory, seconds):
@@ -96,47 +119,74 @@ def p95(times):
     return sorted(times)[int(0.95 * len(times))]
 
 
-async def overload(daemon, seconds):
-    memory, flood, sizes = daemon.memory, Flood(daemon.memory.transport), []
-    brief = min(seconds, 10)
+async def cpu_times(daemon):
+    """The seconds that the worker, Redis and this program have used."""
+    info = parse_info(await daemon.memory.transport.redis.call("INFO", "cpu"))
+    redis = float(info["used_cpu_sys"]) + float(info["used_cpu_user"])
+    return np.array([cpu_seconds(daemon.pid), redis, time.process_time()])
+
+
+def say_cpu(report, name, seconds):
+    report.say(name, "worker {:.2f}, Redis {:.2f}, senders {:.2f}".format(*1000 * seconds))
+
+
+async def measure_capacity(daemon, flood, seconds, report):
+    def missing(_):
+        return OUTSTANDING - flood.sent + len(flood.replies)
+
+    await flood.run(seconds / 10, missing)  # The first recalls are slower.
+    before = await cpu_times(daemon)
+    answers = await flood.run(seconds, missing)
+    report.say("capacity", f"{answers / seconds:.0f} recalls a second")
+    say_cpu(report, "  CPU ms for each answer", (await cpu_times(daemon) - before) / answers)
+    await flood.settle()
+    return answers / seconds
+
+
+async def overload(daemon, flood, seconds, report):
+    memory, brief = daemon.memory, min(seconds, 20)
+    capacity = await measure_capacity(daemon, flood, brief, report)
+    idle, sizes = await probe(memory, brief), [daemon.megabytes()]
 
     async def weigh():
-        while True:
-            await anyio.sleep(seconds / 6.5)
+        for _ in range(6):
+            await anyio.sleep(seconds / 6.1)
             sizes.append(await anyio.to_thread.run_sync(daemon.megabytes))
 
-    async with anyio.create_task_group() as listening:
-        listening.start_soon(flood.listen)
-        capacity = await flood.run(brief, lambda _: OUTSTANDING - flood.sent + len(flood.replies))
+    before, sent = await cpu_times(daemon), flood.sent
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(weigh)
+        probing = tasks.create_task(probe(memory, seconds))
+        flooded = await flood.run(seconds, lambda t: int(3 * capacity * t) + sent - flood.sent)
+        ended, used = time.monotonic(), await cpu_times(daemon) - before
         await flood.settle()
-        idle, before, sent = await probe(memory, brief), daemon.megabytes(), flood.sent
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(weigh)
-            probing = tasks.create_task(probe(memory, seconds))
-            rate = await flood.run(seconds, lambda t: int(3 * capacity * t) + sent - flood.sent)
-            ended = time.monotonic()
-            await flood.settle()
-            drained = time.monotonic() - ended
-            busy = await probing
-            tasks.cancel_scope.cancel()
-        await anyio.sleep(max(ended + 2 - time.monotonic(), 0))
-        after = await probe(memory, brief)
+        drained = time.monotonic() - ended
+    await anyio.sleep(max(ended + 2 - time.monotonic(), 0))
+    busy, after = probing.return_value, await probe(memory, brief)
 
-        flood.replies, flood.sent, started = [], 0, time.monotonic()
-        await flood.send(BURST)
-        await flood.settle()
-        told = Counter(is_answer for _, is_answer in flood.replies)
-        waits = [at - started for at, is_answer in flood.replies if not is_answer]
-        listening.cancel_scope.cancel()
+    others = sum(map(math.isfinite, busy))
+    rates = f"{flooded / seconds:.0f} a second to the flood, {others / seconds:.0f} to the other"
+    share = (flooded + others) / seconds / capacity
+    report.check(f"share answered at 3x for {seconds:g} s", share, rates, least=0.8)
+    say_cpu(report, "  CPU ms for each answer, all included", used / (flooded + others))
+    compare(report, "other space's p95, times idle", p95(idle), p95(busy), 3)
+    megabytes = ", ".join(f"{size:.0f}" for size in sizes)
+    report.check("memory, times that before", max(sizes) / sizes[0], f"{megabytes} MB", most=1.1)
+    report.check("seconds until all have a reply", drained, "from the flood's end", most=2)
+    compare(report, "median 2 s later, times idle", median(idle), median(after), 1.2)
 
-    print(f"capacity                    {capacity:.0f} recalls a second")
-    print(f"at 3x for {seconds:g} s".ljust(27), f"{rate:.0f} a second, {rate / capacity:.2f} of it")
-    print(f"another space's p95         {p95(idle):.1f} ms idle, {p95(busy):.1f} ms in the flood")
-    print(f"memory                      {before:.0f} MB, then", *(f"{mb:.0f}" for mb in sizes))
-    print(f"afterwards                  all replied to in {drained:.1f} s;", end=" ")
-    print(f"from 2 s on the p95 is {p95(after):.1f} ms")
-    print(f"{BURST:,} at once".ljust(27), f"{told[True]} answered, {told[False]} refused", end="")
-    print(f", half of those within {statistics.median(waits):.2f} s" if waits else "")
+
+def compare(report, name, idle, busy, most):
+    report.check(name, busy / idle, f"{busy:.1f} ms against {idle:.1f}", most=most)
+
+
+async def burst(flood, report):
+    flood.replies, flood.sent, started = [], 0, time.monotonic()
+    await flood.send(BURST)
+    await flood.settle()
+    waits = [at - started for at, is_answer in flood.replies if not is_answer]
+    told = f", half of those within {median(waits):.2f} s" if waits else ""
+    report.say(f"{BURST:,} at once", f"{BURST - len(waits)} answered, {len(waits)} refused{told}")
 
 
 @asynccontextmanager
@@ -160,18 +210,31 @@ async def idle_watches(link, port, count):
             writer.close()
 
 
-async def watched(daemon, port, seconds, count):
+async def watched(daemon, port, seconds, count, report):
     # Long enough to take in the 15 s between a watch's pings.
     seconds = min(seconds, 30)
     idle = await probe(daemon.memory, seconds)
     async with idle_watches(daemon.memory.transport, port, count):
         beside = await probe(daemon.memory, seconds)
         megabytes = daemon.megabytes()
-    for name, measure in ("median", statistics.median), ("p95", p95):
-        ratio = measure(beside) / measure(idle)
-        print(f"{count:,} watches, {name}".ljust(27), end=" ")
-        print(f"{measure(idle):.1f} ms without, {measure(beside):.1f} ms with, {ratio:.2f} times")
-    print(f"memory with them            {megabytes:.0f} MB")
+    for name, measure in ("median", median), ("p95", p95):
+        compare(
+            report, f"{name} by {count:,} watches, times idle", *map(measure, (idle, beside)), 1.2
+        )
+    report.say("  memory with them", f"{megabytes:.0f} MB")
+
+
+async def fill(memory, space):
+    await memory.send(
+        [
+            wire.Turn(
+                space=space, text=t.text, role=t.role, at=t.at, session=f"{h.name} {t.session}"
+            )
+            for h in HISTORIES
+            for t in h.turns
+        ]
+    )
+    await at_rest(memory.transport, space, timeout=600)
 
 
 async def run(seconds, watches):
@@ -181,12 +244,16 @@ async def run(seconds, watches):
     with tempfile.TemporaryDirectory() as directory:
         async with serving(directory) as daemon:
             for space in "flooded", "quiet":
-                turns = [wire.Turn(space=space, text=sentence()) for _ in range(TURNS)]
-                await daemon.memory.send(turns)
-                await at_rest(daemon.memory.transport, space, timeout=600)
-            await overload(daemon, seconds)
+                await fill(daemon.memory, space)
+            flood, report = Flood(daemon.memory.transport), Report()
+            async with anyio.create_task_group() as listening:
+                listening.start_soon(flood.listen)
+                await overload(daemon, flood, seconds, report)
+                await burst(flood, report)
+                listening.cancel_scope.cancel()
             if watches:
-                await watched(daemon, port, seconds, watches)
+                await watched(daemon, port, seconds, watches, report)
+    return report.missed
 
 
 if __name__ == "__main__":
@@ -194,4 +261,4 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--watches", type=int, default=5000)
     options = parser.parse_args()
-    anyio.run(run, options.seconds, options.watches)
+    sys.exit(anyio.run(run, options.seconds, options.watches) > 0)

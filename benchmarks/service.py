@@ -6,13 +6,13 @@ Every part is a real process on loopback. Idle CPU is read from /proc, so that p
 """
 
 import argparse
-import os
 import tempfile
 import time
 from pathlib import Path
 
 import anyio
 
+from benchmarks.daemon import cpu_seconds
 from harness.faults.restarts import mqtt_faults, rolling_restart
 from harness.servers import plain_redis
 from harness.services import Service, mosquitto
@@ -28,17 +28,12 @@ def idle_cpu(directory: Path, seconds: float) -> dict[str, float]:
         worker.wait_for()
         time.sleep(2)
         pids = {"worker": worker.process.pid, "redis": redis.process.pid}
-        before = {name: _cpu_seconds(pid) for name, pid in pids.items()}
+        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
         time.sleep(seconds)
         return {
-            name: round((_cpu_seconds(pid) - before[name]) / seconds * 100, 2)
+            name: round((cpu_seconds(pid) - before[name]) / seconds * 100, 2)
             for name, pid in pids.items()
         }
-
-
-def _cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def main() -> None:
