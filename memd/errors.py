@@ -56,4 +56,7 @@ class NeedsOperator(Unavailable):
 class Failed(MemdError):
     """The work failed although everything it depends on was healthy."""
 
-    code = "failed"
+
+def first_cause(error: BaseException) -> BaseException:
+    """The first error in a group, however deep task groups have nested it."""
+    return first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -14,7 +14,7 @@ from memd.cli.terminal import warn
 from memd.client.memory import Memory
 from memd.client.opening import open_memory
 from memd.config import Settings, variable
-from memd.errors import MemdError, Unavailable
+from memd.errors import MemdError, Unavailable, first_cause
 
 Space = Annotated[str, Option("--space", "-s", metavar="NAME", help="Which memory.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -48,10 +48,7 @@ def run(function: Callable[[], Awaitable[None]], *, works: bool = False) -> None
     except* BrokenPipeError:
         raise BrokenPipeError(32, "nobody reads the output") from None  # click exits quietly.
     except* (MemdError, OSError) as errors:
-        cause: BaseException = errors
-        while isinstance(cause, BaseExceptionGroup):
-            cause = cause.exceptions[0]
-        fail(str(cause))
+        fail(str(first_cause(errors)))
 
 
 @asynccontextmanager

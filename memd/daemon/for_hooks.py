@@ -28,7 +28,7 @@ from memd.daemon.logs import log_as_service
 from memd.daemon.standby import with_daemon
 from memd.editors.channel import SOCKET_NAME, Answer, Question
 from memd.editors.ledger import remove_old_ledgers
-from memd.errors import MemdError
+from memd.errors import MemdError, first_cause
 
 _CHECK_EVERY = 0.5
 _RETRY_EVERY = 2.0
@@ -132,10 +132,8 @@ class HookDaemon:
         self._sent.update(await send_spooled(over_redis(memory.transport).redis, self.settings))
 
     def _report(self, error: BaseException) -> None:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if str(error) != self._trouble:
-            self._trouble = str(error)
+        if (trouble := str(first_cause(error))) != self._trouble:
+            self._trouble = trouble
             log.warning("hooks get no answers", reason=self._trouble)
 
 

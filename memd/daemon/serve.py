@@ -24,7 +24,7 @@ from memd.daemon.health import Health
 from memd.daemon.logs import log_as_service
 from memd.daemon.notify import feed_watchdog, notify
 from memd.daemon.worker import Worker, open_worker
-from memd.errors import Invalid, MemdError, Unavailable
+from memd.errors import Invalid, MemdError, Unavailable, first_cause
 from memd.inference.models import load_models
 from memd.streams.loop import Loops
 
@@ -49,9 +49,7 @@ async def serve(settings: Settings) -> None:
                 await service.run()
                 tasks.cancel_scope.cancel()
     except ExceptionGroup as group:
-        error: Exception = group
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
+        error = first_cause(group)
         raise error if isinstance(error, MemdError) else group from None
     log.info("stopped")
 

@@ -28,7 +28,7 @@ from memd.streams import heartbeat, outgoing
 from memd.streams.events import EventReader
 from memd.streams.loop import Loops
 from memd.streams.requests import RequestReader
-from memd.streams.schedule import Schedule
+from memd.streams.schedule import Schedule, Step
 from memd.write.accept import accept
 from memd.write.language import readiness_of
 from memd.write.step import Stepper
@@ -82,17 +82,13 @@ class Worker:
         problems, has_llm = tuple(self.models.problems()), self._llm is not None
         return heartbeat.Serves(FORMATS, readiness_of(self.models), problems, has_llm)
 
-    async def _any_has_llm(self) -> bool:
-        return any(each.may_have_llm for each in await self._heartbeat.all_serve())
-
-    async def _readiness(self) -> set[heartbeat.Readiness]:
-        return {each.multilingual for each in await self._heartbeat.all_serve()}
-
     async def _follow_other_workers(self) -> None:
         """Load the multilingual embedder once any worker needs it: a move waits for all."""
         model = self.models.multilingual
-        if model and not model.loaded and await self._readiness() - {"never", "idle"}:
-            model.want()
+        if model and not model.loaded:
+            readiness = {each.multilingual for each in await self._heartbeat.all_serve()}
+            if readiness - {"never", "idle"}:
+                model.want()
         await self.loops.pause(heartbeat.INTERVAL)
 
     async def _expire_shared(self) -> None:
@@ -109,26 +105,26 @@ class Worker:
         await self.loops.attempt("events", reader.resign)
 
     async def _tend_spaces(self) -> None:
-        store, lease = self.store, self.settings.lease
-        schedule = Schedule("work", store.redis, store.keys, self.loops, self.name, lease)
         stepper = Stepper(
-            store,
+            self.store,
             self.settings,
             self.models,
             self.loops,
             self._rollout.is_allowed,
-            self._readiness,
-            self._any_has_llm,
+            self._heartbeat.all_serve,
             self.name,
         )
-        await schedule.serve(stepper.step, _LANES)
+        await self._serve("work", stepper.step)
 
     async def _enrich(self) -> None:
         if self._llm:
-            store, lease = self.store, self.settings.lease
-            schedule = Schedule("enrich", store.redis, store.keys, self.loops, self.name, lease)
             async with aclosing(self._llm):
-                await schedule.serve(Enricher(store, self._llm, self.loops).step, _LANES)
+                await self._serve("enrich", Enricher(self.store, self._llm, self.loops).step)
+
+    async def _serve(self, name: str, step: Step) -> None:
+        store, lease = self.store, self.settings.lease
+        schedule = Schedule(name, store.redis, store.keys, self.loops, self.name, lease)
+        await schedule.serve(step, _LANES)
 
     async def _answer(self) -> None:
         reader = RequestReader(self.store.redis, self.store.keys, self.loops, self.name)

@@ -13,7 +13,7 @@ def root_of(folder: Path) -> Path:
     """The repository around a folder, else the folder. A home under git is not one project."""
     folder, home = Path(os.path.realpath(folder)), Path.home().resolve()
     for each in (folder, *folder.parents):
-        if each != home and any(_exists(each / name) for name in _REPOSITORIES):
+        if each != home and any(os.path.lexists(each / name) for name in _REPOSITORIES):
             return each
     return folder
 
@@ -25,10 +25,6 @@ def space_of(root: Path) -> str:
 
 
 def has_opted_out(folder: Path) -> bool:
+    # Not `Path.exists`: a transcript may name a folder that this user may not look into.
     folder = Path(os.path.realpath(folder))
-    return any(_exists(each / OPT_OUT) for each in (folder, *folder.parents))
-
-
-def _exists(path: Path) -> bool:
-    """A transcript may name a folder that this user may not look into."""
-    return os.path.lexists(path)
+    return any(os.path.lexists(each / OPT_OUT) for each in (folder, *folder.parents))

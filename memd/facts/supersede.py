@@ -5,6 +5,7 @@ links the notes. `SUPERSEDES` needs a sure clash between two notes that say noth
 """
 
 import re
+from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
@@ -20,35 +21,32 @@ class Verdict(Enum):
     SUPERSEDES = "supersedes"
 
 
+@dataclass
 class Statement:
     """A note's words, and who said them. `is_whole_turn` is false for a piece of a longer text."""
 
-    def __init__(
-        self,
-        text: str,
-        speaker: str,
-        role: str = "user",
-        *,
-        is_whole_turn: bool = True,
-        session: str | None = None,
-    ) -> None:
-        self.session = session
-        self._text = text
-        self._speaker = speaker
-        self._is_whole_turn = is_whole_turn
-        self.voice = speaker.casefold() if role == "user" else f"{role}\0{speaker.casefold()}"
+    text: str
+    speaker: str
+    role: str = "user"
+    is_whole_turn: bool = True
+    session: str | None = None
+
+    @property
+    def voice(self) -> str:
+        name = self.speaker.casefold()
+        return name if self.role == "user" else f"{self.role}\0{name}"
 
     @cached_property
     def claims(self) -> list[Claim]:
-        if _QUOTES.search(self._text):
+        if _QUOTES.search(self.text):
             return []
-        said = (self._text[start:end] for start, end in sentences(self._text))
-        return [claim for sentence in said for claim in read(sentence, self._speaker)]
+        said = (self.text[start:end] for start, end in sentences(self.text))
+        return [claim for sentence in said for claim in read(sentence, self.speaker)]
 
     @property
     def stands_alone(self) -> bool:
         """Whether its turn is one sentence. Another might add a fact, or take this one back."""
-        return self._is_whole_turn and len(sentences(self._text)) == 1
+        return self.is_whole_turn and len(sentences(self.text)) == 1
 
     @property
     def matters(self) -> list[str]:

@@ -110,10 +110,8 @@ class Import:
         chats, files = exports.in_folder(files)
         for chat in chats:
             await self._add(chat)
-        space, read = (
-            options.space or "default",
-            partial(documents.read_text, encoding=options.encoding),
-        )
+        space = options.space or "default"
+        read = partial(documents.read_text, encoding=options.encoding)
         folder = await find_folder(self.memory, space, root, files, read, options.name)
         if folder.label != (options.name or root.name):
             self.tally.folders_stored_as[str(root)] = folder.label

@@ -1,7 +1,7 @@
 """Telling clients, `memd status` and other workers that a worker is alive, and what it serves."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,6 +31,10 @@ class Serves(msgspec.Struct, frozen=True):
     problems: tuple[str, ...] = ()
     """Why it lacks a model that was needed."""
     may_have_llm: bool = True
+
+
+Fleet = Callable[[], Awaitable[list[Serves]]]
+"""What each live worker serves."""
 
 
 @dataclass

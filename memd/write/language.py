@@ -4,22 +4,18 @@ A move is a reindex that leaves the old vectors in the index until each is repla
 goes on by meaning (see `read/embedders.py`). It goes one way only: that model reads English too.
 """
 
-from collections.abc import Awaitable, Callable
-
 import structlog
 
 from memd.inference.models import Models
 from memd.inference.on_demand import RETRY_SECONDS
 from memd.store.draft import Draft
 from memd.store.records.state import Language
-from memd.streams.heartbeat import Readiness
+from memd.streams.heartbeat import Fleet, Readiness
 from memd.text.language import language_of
 from memd.write.reindex import rebuild
 
 log = structlog.get_logger()
 
-FleetReadiness = Callable[[], Awaitable[set[Readiness]]]
-"""How far each live worker is with the multilingual model."""
 
 _TURNS_TO_DECIDE = 20
 _SAMPLED_STRETCHES = 10
@@ -66,13 +62,13 @@ async def start_counting(draft: Draft) -> None:
     tally.other_turns = tally.other_turns * total // len(sample)
 
 
-async def consider_move(draft: Draft, models: Models, fleet: FleetReadiness) -> bool:
+async def consider_move(draft: Draft, models: Models, fleet: Fleet) -> bool:
     """Start the move that is due, or record why it waits. True if the state has changed."""
     state, tally = draft.state, draft.state.language
     before, tally.move = tally.move, None
     if not (models.multilingual and _needs_to_move(draft, models)):
         return before is not None
-    readiness = await fleet() | {readiness_of(models)}
+    readiness = {each.multilingual for each in await fleet()} | {readiness_of(models)}
     if "never" not in readiness:
         models.multilingual.want()
     if readiness & {"never", "failed"}:

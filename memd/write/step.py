@@ -15,7 +15,7 @@ from memd.llm.annotate import hang_labels
 from memd.store.draft import Draft, Stale
 from memd.store.records.state import FORMAT
 from memd.store.space import Store
-from memd.streams.heartbeat import Readiness
+from memd.streams.heartbeat import Fleet, Serves
 from memd.streams.loop import Loops
 from memd.streams.schedule import Outcome, wake
 from memd.topics.regroup import tidy
@@ -35,12 +35,8 @@ async def _works_alone() -> bool:
     return True
 
 
-async def _no_llm_elsewhere() -> bool:
-    return False
-
-
-async def _no_other_workers() -> set[Readiness]:
-    return set()
+async def _no_other_workers() -> list[Serves]:
+    return []
 
 
 @dataclass
@@ -50,8 +46,7 @@ class Stepper:
     models: Models
     loops: Loops
     may_raise_format: Callable[[], Awaitable[bool]] = _works_alone
-    fleet_readiness: language.FleetReadiness = _no_other_workers
-    fleet_has_llm: Callable[[], Awaitable[bool]] = _no_llm_elsewhere
+    fleet: Fleet = _no_other_workers
     worker: str = ""
     """The name under which this worker sends its heartbeats."""
 
@@ -91,8 +86,10 @@ class Stepper:
         """Also says whether the inbox has to wait for the reader of the events stream."""
         if not draft.inbox_length or expiry.is_due(draft):
             return draft, False
-        llm = draft.state.llm
-        llm.is_on = bool(self.settings.llm_url) or (llm.is_on and await self.fleet_has_llm())
+        if self.settings.llm_url:
+            draft.state.llm.is_on = True
+        elif draft.state.llm.is_on:
+            draft.state.llm.is_on = any(each.may_have_llm for each in await self.fleet())
         if not await apply(draft, self.settings, self.models):
             return draft, True
         # Events only move or free memory, so a full Redis allows them.
@@ -131,7 +128,7 @@ class Stepper:
         return await commit_and_send(draft, even_when_full=True) if has_turns else draft
 
     async def _choose_embedder(self, draft: Draft) -> Draft:
-        if await language.consider_move(draft, self.models, self.fleet_readiness):
+        if await language.consider_move(draft, self.models, self.fleet):
             return await commit_and_send(draft, even_when_full=True)
         return draft
 
