@@ -93,7 +93,7 @@ class Flood:
         return sum(is_answer and start <= at <= end for at, is_answer in self.replies)
 
     async def run(self, seconds, due):
-        """Send whatever `due` asks for, given the seconds passed. Returns how many were answered."""
+        """Send whatever `due` asks for, given the seconds passed. Returns the answers."""
         start = time.monotonic()
         while (passed := time.monotonic() - start) < seconds:
             await self.send(max(due(passed), 0))

@@ -38,6 +38,8 @@ def reply(answer: wire.Reply) -> Iterator[str]:
             yield from _note_in_full(answer)
         case wire.TreeReply():
             yield from tree(answer.topics) if answer.topics else ["No topics."]
+            if answer.truncated:
+                yield "There are more. `memd tree TOPIC` shows what is below one of these."
         case wire.Stored():
             verb = "Already had" if answer.duplicate else "Stored"
             notes = f": {' '.join(answer.notes)}" if answer.notes else "."

@@ -17,6 +17,7 @@ from memd.read.profile.answer import profile
 from memd.read.rerank import Reranking
 from memd.read.sessions import list_sessions
 from memd.store.space import Space, Store
+from memd.store.turn_table import Allowance
 from memd.streams import outgoing
 from memd.streams.requests import Aside
 from memd.topics.tree import tree
@@ -58,6 +59,9 @@ class Answerer:
             spaces, _ = await self._open(
                 names, replace(request, after=_LAST_ENTRY, wait_ms=wait_ms), aside
             )
+        allowance = Allowance()
+        for space in spaces:
+            space.turns.allowance = allowance
         reply: wire.Answer
         match request:
             case wire.Recall():

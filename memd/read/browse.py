@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ async def list_page(space: Space, request: wire.GetList) -> wire.ListReply:
     found: list[tuple[Cursor, TurnRecord | Loaded]] = []
     searched = 0
     # One more than a page, to know whether there is a next.
-    while len(found) <= request.k and searched < _MOST_TURNS_SEARCHED:
+    while len(found) <= request.k and searched < _MOST_TURNS_SEARCHED and space.turns.can_load_more:
         if searched >= _SEARCHED_BEFORE_LISTING:
             await scope.list_turns()
         turns = await _turns_before(scope, cursor, max(request.k + 1, min(searched, 500)))
@@ -140,7 +141,11 @@ async def _turns_before(scope: Scope, cursor: Cursor | None, limit: int) -> list
             turns = turns[(at < start[0]) | ((at == start[0]) & (serial < start[1]))]
         turns = turns[np.lexsort((turns["serial"], turns["at"]))[::-1][:limit]]
         places = list(map(Place._make, turns[list(Place._fields)].tolist()))
-    found = await space.find(space.turns, (place.address for place in places))
+    addresses = [place.address for place in places]
+    await space.fetch(space.turns.load_some(addresses))
+    loaded = set(space.turns.loaded(addresses))
+    places = list(takewhile(lambda place: place.address in loaded, places))
+    found = space.turns.found(place.address for place in places)
     if found or not places:
         return found
     # A forget has just erased all of these, and older ones may remain.

@@ -46,9 +46,8 @@ async def resolve_scope(
         return scope
     wanted = wanted or wire.Filter()
     named = list(set(tags_in(wanted)))
-    given = dict(
-        zip(named, await space.get(tags.count_notes(space.keys.relations, named)), strict=True)
-    )
+    counts = await space.get(tags.count_notes(space.keys.relations, named)) if named else []
+    given = dict(zip(named, counts, strict=True))
     if not (tree := tree_of(wanted, given, scope.as_of)).parts:
         return scope
     period = period_of(wanted, scope.as_of)

@@ -2,7 +2,8 @@
 
 No filter is ever passed to an index. A narrow scope lists its occurrences, which are then all
 scored. A broad one lists nothing, and checks what the indexes find. One in between lists its
-turns, so that fewer candidates need checking.
+turns, so that fewer candidates need checking. So does a broad one whose lists are short, and then
+none do.
 """
 
 from collections.abc import Iterable, Sequence
@@ -128,7 +129,7 @@ class Scope:
 
     def lends(self, address: int, at: int) -> bool:
         """Whether a note may show words that it has from the occurrence there."""
-        return bool(self.in_time(np.array([at]))[0]) and self._all_lend([turn_of(address)])
+        return Period(self.since, self.until).includes(at) and self._all_lend([turn_of(address)])
 
     def covers(self, annotation: Annotation | None) -> bool:
         """Whether what an LLM wrote may show. Its words may come from any turn that it saw."""

@@ -48,14 +48,23 @@ class Table(Generic[K, V]):
         self._records: dict[K, V] = {}
 
     def load(self, keys: Iterable[K]) -> Read[None]:
-        wanted = [key for key in dict.fromkeys(keys) if key not in self._stored]
+        wanted = self._unread(keys)
 
         def keep(replies: list[Any]) -> None:
             for key, raw in zip(wanted, replies[0] if replies else (), strict=True):
-                if self._stored.setdefault(key, raw) is raw and raw is not None:
-                    self._records[key] = self._decode(raw)
+                self._keep(key, raw)
 
         return Read([("HMGET", self.key, *map(self._field, wanted))] if wanted else [], keep)
+
+    def _unread(self, keys: Iterable[K]) -> list[K]:
+        return [key for key in dict.fromkeys(keys) if key not in self._stored]
+
+    def _keep(self, key: K, raw: bytes | None) -> V | None:
+        """The record, unless there is none or another read brought it first."""
+        if self._stored.setdefault(key, raw) is not raw or raw is None:
+            return None
+        record = self._records[key] = self._decode(raw)
+        return record
 
     def get(self, key: K) -> V | None:
         """None if Redis does not have it. It is a bug to ask for what was not loaded."""

@@ -59,6 +59,7 @@ from memd.store.records.state import decode_state
 from memd.store.records.topics import Backlog, Caption, Description, Topic, topic_field
 from memd.store.records.turns import Body, DeadLetter, Session, TurnRecord
 from memd.store.times import SECOND
+from memd.store.turn_table import TurnTable
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -99,7 +100,7 @@ class Space:
         """Set by a recall while the space moves to another embedder."""
         self._deferred: list[Read[Any]] = []
 
-        self.turns: Table[int, TurnRecord] = Table(keys.turns, number_field, decoder(TurnRecord))
+        self.turns = TurnTable(keys.turns)
         self.bodies = Table(keys.texts, number_field, decoder(Body))
         self.notes = Table(keys.notes, number_field, decoder(NoteRecord))
         self.occurrences = Table(keys.occurrences, number_field, decoder(Occurrence))

@@ -8,6 +8,8 @@ from memd.store.records.topics import ROOT, TRACE, Description, Topic
 from memd.store.space import Space
 from memd.text.sentences import sentences
 
+MOST_TOPICS = 1000
+
 _QUOTE_LENGTH = 160
 
 
@@ -17,28 +19,43 @@ async def tree(space: Space, request: wire.GetTree) -> wire.TreeReply:
     if top is None or (top != ROOT and space.topics.get(top) is None):
         raise NotFound("`topic` is not a topic of this space; it may have merged with another")
 
-    level, shown = space.topics.found([top]), []
-    for _ in range(min(request.depth, TRACE)):
-        numbers = [child for topic in level if topic.level != TRACE for child in topic.members]
-        tables = space.topics, space.descriptions, space.captions
-        await space.fetch(*(table.load(numbers) for table in tables))
-        level = space.topics.found(numbers)
-        shown += numbers
+    shown, is_truncated = await _load_levels(space, top, request.depth)
     descriptions = space.descriptions.found(shown)
     quoted = await space.find(space.notes, (note for each in descriptions for note in each.summary))
     await space.fetch(space.occurrences.load(note.latest for note in quoted))
-    children = [_children(space, topic, request.depth) for topic in space.topics.found([top])]
-    return wire.TreeReply(topics=children[0] if children else [])
+    children = [_children(space, topic, shown) for topic in space.topics.found([top])]
+    return wire.TreeReply(topics=children[0] if children else [], truncated=is_truncated)
 
 
-def _children(space: Space, parent: Topic, depth: int) -> list[wire.Topic]:
-    if depth == 0 or parent.level == TRACE:
-        return []
-    children = sorted(space.topics.found(parent.members), key=lambda child: -child.notes)
-    return [_show(space, child, depth - 1) for child in children]
+async def _load_levels(space: Space, top: int, depth: int) -> tuple[set[int], bool]:
+    """The topics to show, and whether some did not fit. The largest are opened first."""
+    level = space.topics.found([top])
+    shown: set[int] = set()
+    is_truncated = False
+    for _ in range(min(depth, TRACE)):
+        numbers: list[int] = []
+        for topic in sorted(level, key=lambda each: -each.notes):
+            children, room = _below(topic), MOST_TOPICS - len(shown) - len(numbers)
+            is_truncated |= len(children) > room
+            if len(children) <= room or topic.number == top:
+                numbers += children[:room]
+        tables = space.topics, space.descriptions, space.captions
+        await space.fetch(*(table.load(numbers) for table in tables))
+        level = space.topics.found(numbers)
+        shown.update(numbers)
+    return shown, is_truncated
 
 
-def _show(space: Space, topic: Topic, depth: int) -> wire.Topic:
+def _below(topic: Topic) -> list[int]:
+    return [] if topic.level == TRACE else topic.members
+
+
+def _children(space: Space, parent: Topic, shown: set[int]) -> list[wire.Topic]:
+    children = space.topics.found(number for number in _below(parent) if number in shown)
+    return [_show(space, child, shown) for child in sorted(children, key=lambda c: -c.notes)]
+
+
+def _show(space: Space, topic: Topic, shown: set[int]) -> wire.Topic:
     label = summary = ""
     description, caption = space.descriptions.get(topic.number), space.captions.get(topic.number)
     # While a forget is under way, any of these may hold words that it has yet to erase.
@@ -54,7 +71,7 @@ def _show(space: Space, topic: Topic, depth: int) -> wire.Topic:
         label=label,
         summary=summary,
         notes=topic.notes,
-        topics=_children(space, topic, depth),
+        topics=_children(space, topic, shown),
         generated=caption is not None,
     )
 

@@ -149,7 +149,10 @@ class NoteReply(Answer, kw_only=True, tag="note"):
 
 
 class TreeReply(Answer, kw_only=True, tag="tree"):
+    """`truncated` says that there were too many topics: ask again below those that show none."""
+
     topics: list[Topic]
+    truncated: bool = False
 
 
 class Stored(Struct, kw_only=True, tag="stored"):

@@ -20,6 +20,7 @@ from memd.config import Settings
 from memd.daemon.embedded import running
 from memd.read.answer import Answerer
 from memd.read.matching import listing
+from memd.read.matching.matcher import Matcher
 from memd.store.records.labels import KINDS
 
 TURNS = 2000
@@ -156,6 +157,7 @@ def listed(large, wanted, of, most):
 def test_any_filter_selects_what_it_says(large, monkeypatch, lists_allowed):
     if not lists_allowed:  # As in a space so large that no list is within the budgets.
         monkeypatch.setattr(listing, "MOST_POSTINGS", 0)
+        monkeypatch.setattr(listing, "SHORT_LISTS", 0)
     dice = random.Random(lists_allowed)
     for _ in range(15):
         wanted = random_filter(dice, 4)
@@ -191,8 +193,18 @@ def test_repeating_a_value_costs_nothing(large):
     assert often.bytes < 1.1 * once.bytes
 
 
-@pytest.mark.parametrize("wanted", [{"role": "user"}, {"tags": "all"}, {"not": {"role": "tool"}}])
-def test_a_broad_filter_reads_no_list_and_about_as_much_as_none(large, wanted, monkeypatch):
+BROAD = [{"role": "user"}, {"tags": "all"}, {"not": {"role": "tool"}}, {"since": START + 100}]
+
+
+@pytest.mark.parametrize("wanted", BROAD)
+def test_a_broad_filter_with_short_lists_checks_no_turns_record(large, wanted, monkeypatch):
+    monkeypatch.delattr(Matcher, "read")
+    assert len(large.ask(query="the ferry", filter=wanted).notes) == 10
+
+
+@pytest.mark.parametrize("wanted", BROAD)
+def test_a_broad_filter_reads_no_long_list_and_about_as_much_as_none(large, wanted, monkeypatch):
+    monkeypatch.setattr(listing, "SHORT_LISTS", 0)
     monkeypatch.delattr(listing.Lister, "list_turns")
     for fields in {"query": "the ferry"}, {}:
         with counting(large.redis) as none:

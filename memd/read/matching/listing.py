@@ -42,6 +42,8 @@ FEW_TURNS = 512
 FEW_OCCURRENCES = 2048
 MOST_POSTINGS = 262_144
 MOST_CHECKED = 10_000
+SHORT_LISTS = 16_384
+"""Reading this many postings costs less than checking one recall's candidates."""
 _MOST_PIECES_CHECKED = 40_000
 _REPEATS_LISTED = 256
 _FACETS_PER_CALL = 500
@@ -76,7 +78,7 @@ class Lister:
         self._everything = Field("role", frozenset(get_args(wire.Role)))
 
     async def measure(self) -> bool:
-        """Size up each condition, reading no list. Returns whether the filter is plainly narrow."""
+        """Size up each condition, reading no list. Returns whether listing is plainly cheap."""
         space, conditions = self._space, list(conditions_in(self._matcher.tree))
         listed = [each for each in conditions if isinstance(each, Field | MetaEquals)]
         values = sum(len(e.values if isinstance(e, Field) else e.facets) for e in listed)
@@ -102,12 +104,20 @@ class Lister:
         self._sizes[self._everything] = space.state.size.turns
         cover = self._cover(self._matcher.tree)
         # A list's size is known to within a block.
-        return cover.is_named or cover.size <= FEW_TURNS + postings.BLOCK
+        return cover.is_named or cover.size <= FEW_TURNS + postings.BLOCK or self._are_lists_short()
+
+    def _are_lists_short(self) -> bool:
+        """Whether short lists, with that of all turns at most, decide the whole filter."""
+        listed = (each for each in self._matcher.of_turns if not isinstance(each, Period))
+        size = sum(self._sizes[each] for each in (*listed, self._everything))
+        return size <= SHORT_LISTS and not self._matcher.of_notes
 
     async def list_turns(self) -> Listed | None:
         """None if that would cost too much. Call `measure` first."""
         tree, cover = self._matcher.tree, self._cover(self._matcher.tree)
-        if cover.size > MOST_POSTINGS:
+        # The list of all turns has their times too, and costs less than much of the timeline.
+        dated = sum(self._sizes[each] for each in cover.conditions if isinstance(each, Period))
+        if cover.size > MOST_POSTINGS or (dated > FEW_TURNS and self._are_lists_short()):
             cover = self._cover(self._everything)
         if cover.size > MOST_POSTINGS:
             return None
@@ -123,6 +133,8 @@ class Lister:
         if cover.is_named:
             return Listed(turns[may], await self._named_occurrences(named, cover))
         if may.sum() > FEW_TURNS and (may == must).all():
+            if not self._matcher.of_notes and len(truth) == len(self._matcher.of_turns):
+                self._matcher.settle(turns["address"].copy(), truth)
             return Listed(turns[may], None)
         return await self._checked(turns[may])
 

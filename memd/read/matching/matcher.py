@@ -6,9 +6,9 @@ from itertools import compress
 import msgspec
 import numpy as np
 
-from memd.connection import Script
 from memd.read.matching.conditions import (
     Condition,
+    Field,
     GivenTags,
     Kinds,
     MetaEquals,
@@ -17,19 +17,21 @@ from memd.read.matching.conditions import (
     NoteIds,
     OfNote,
     OfTurn,
+    Period,
     Topics,
+    Truth,
     conditions_in,
     judge,
 )
 from memd.store.addresses import turn_of
 from memd.store.reads import decoder, number_field
 from memd.store.records.labels import kind_codes
-from memd.store.records.rows import COLUMNS, Addresses, Mask, Rows, decode_rows, turns_of
+from memd.store.records.rows import COLUMNS, ROLES, Addresses, Mask, Rows, decode_rows, turns_of
 from memd.store.records.turns import TurnRecord
-from memd.store.space import SCRIPTS, Space
+from memd.store.space import Space
+from memd.store.turn_table import RECORDS
 from memd.topics import hierarchy
 
-_RECORDS = Script(SCRIPTS / "records.lua")
 _RECORDS_PER_CALL = 1000
 _TURNS_AT_ONCE = 64
 _BYTES_PER_CALL = 1024 * 1024
@@ -51,6 +53,14 @@ class Matcher:
         self._seen: dict[int, bytes] = {}
         self._absent: set[int] = set()
         self._traces: dict[Topics, list[int]] = {}
+        self._settled: tuple[Addresses, Truth] | None = None
+
+    def settle(self, turns: Addresses, truth: Truth) -> None:
+        """Take the indexes' word for these sorted turns, which include every match.
+
+        After that no record is read.
+        """
+        self._settled = turns, truth
 
     def learn(self, turns: Iterable[TurnRecord]) -> None:
         for turn in turns:
@@ -60,7 +70,7 @@ class Matcher:
 
     async def look_at(self, addresses: Iterable[int]) -> None:
         """Learn the turns of these occurrences."""
-        if self.of_turns:
+        if self.of_turns and self._settled is None:
             wanted = dict.fromkeys(map(turn_of, addresses))
             await self.read([a for a in wanted if a not in self._seen and a not in self._absent])
 
@@ -119,8 +129,11 @@ class Matcher:
         return is_seen & judge(self.tree, truth, len(turns), if_unknown=False)
 
     async def rows_match(self, rows: Rows) -> Mask:
-        await self.look_at(rows["address"].tolist())
-        is_seen, truth = self._truth_of_turns(turns_of(rows["address"]))
+        if (truth := self._truth_in(rows)) is not None:
+            is_seen = np.ones(len(rows), np.bool_)
+        else:
+            await self.look_at(rows["address"].tolist())
+            is_seen, truth = self._truth_of_turns(turns_of(rows["address"]))
         for each in self.of_notes:
             truth[each] = await self._truth_of_notes(each, rows)
         return is_seen & judge(self.tree, truth, len(rows), if_unknown=False)
@@ -130,9 +143,25 @@ class Matcher:
             self._traces[topics] = await hierarchy.traces_under(self.space, topics.ids)
         return self._traces[topics]
 
+    def _truth_in(self, rows: Rows) -> dict[Condition, Mask] | None:
+        """A row has its turn's time and role. None if the filter asks more of a turn."""
+        truth: dict[Condition, Mask] = {}
+        for each in self.of_turns:
+            if isinstance(each, Period):
+                truth[each] = each.includes(rows["at"])
+            elif isinstance(each, Field) and each.name == "role":
+                truth[each] = np.array([role in each.values for role in ROLES])[rows["role"]]
+            else:
+                return None
+        return truth
+
     def _truth_of_turns(self, turns: Addresses) -> tuple[Mask, dict[Condition, Mask]]:
         if not (width := len(self.of_turns)):
             return np.ones(len(turns), np.bool_), {}
+        if self._settled:
+            listed, truth = self._settled
+            places = np.searchsorted(listed, turns).clip(max=len(listed) - 1)
+            return listed[places] == turns, {each: truth[each][places] for each in truth}
         seen, blank = list(map(self._seen.get, turns.tolist())), bytes(width)
         table = np.frombuffer(b"".join([each or blank for each in seen]), np.bool_)
         is_seen = np.array([each is not None for each in seen], np.bool_)
@@ -159,7 +188,7 @@ class Matcher:
 
     async def _records(self, key: str, numbers: Sequence[int], length: int) -> list[bytes | None]:
         fields = map(number_field, numbers[:_RECORDS_PER_CALL])
-        command = _RECORDS([key], [_BYTES_PER_CALL, length, *fields])
+        command = RECORDS([key], [_BYTES_PER_CALL, length, *fields])
         found: list[bytes | None] = await self.space.store.redis.call(*command)
         self.bytes_read += sum(len(raw) for raw in found if raw)
         return found

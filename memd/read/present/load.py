@@ -1,7 +1,7 @@
 """Loading what it takes to show the occurrences that were chosen."""
 
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import chain, repeat, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from memd.read.present.outdated import retirements
 from memd.read.scope import Scope
 from memd.store.addresses import SUMMARY_PIECE, fact_source, turn_of
 from memd.store.ids import note_id
+from memd.store.reads import Read
 from memd.store.records.notes import Edge, Occurrence
 from memd.store.records.rows import Rows
 from memd.store.records.turns import TurnRecord
@@ -205,14 +206,29 @@ async def _add_details(space: Space, items: Sequence[Loaded], paths: dict[int, l
     """Usually needs no round trip: only repeats and hidden hits call for more."""
     await space.fetch(
         space.notes.load(item.hit.note for item in items),
-        space.turns.load(address for item in items for address in item.turns),
+        *_read_turns(space, items),
     )
+    _name_loaded_turns(space, items)
     notes = {item.hit.note: space.notes.get(item.hit.note) for item in items}
     traces = {number: note.trace for number, note in notes.items() if note}
     if missing := [trace for trace in traces.values() if trace and trace not in paths]:
         paths |= await space.get(hierarchy.read_paths(space, missing))
     for item in items:
         item.path = paths.get(traces.get(item.hit.note, 0), [])
+
+
+def _read_turns(space: Space, items: Sequence[Loaded]) -> list[Read[None]]:
+    """Each note's latest turn, and earlier ones by turns, so that no note takes all the room."""
+    earlier = chain.from_iterable(zip_longest(*(item.turns[1:] for item in items)))
+    return [
+        space.turns.load(address for item in items for address in item.turns[:1]),
+        space.turns.load_some(address for address in earlier if address is not None),
+    ]
+
+
+def _name_loaded_turns(space: Space, items: Sequence[Loaded]) -> None:
+    for item in items:
+        item.turns = space.turns.loaded(item.turns)
 
 
 async def _add_generated(scope: Scope, items: Sequence[Loaded], detailed: int) -> None:
@@ -236,8 +252,9 @@ async def _add_generated(scope: Scope, items: Sequence[Loaded], detailed: int) -
     )
     await space.fetch(
         space.notes.load(origins.values()),
-        space.turns.load(address for item in items[:detailed] for address in item.turns),
+        *_read_turns(space, items[:detailed]),
     )
+    _name_loaded_turns(space, items[:detailed])
     for item in items:
         origin = origins.get(fact_source(item.address))
         if origin and not _has_own_word(scope, item) and (note := space.notes.get(origin)):
