@@ -2,7 +2,9 @@ import zipfile
 
 import pytest
 
+from memd.errors import Invalid
 from memd.importers.readers import converted, markdown
+from memd.importers.readers.documents import read_text
 from memd.importers.walk import files_in
 from tests.cli.shell import Shell
 from tests.credentials.made_up import github_token
@@ -109,6 +111,35 @@ def test_html_pdf_and_word_are_read_and_a_damaged_one_is_named(memd, space, fold
     assert (result.status, "d.docx: damaged" in result.err) == (1, True)
     texts = ["# Café\n\nOpens at **nine**.", "Leave is 25 days.", "Parking is free."]
     assert sorted(memd.texts(space)) == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "text"),
+    [
+        ("a.html", "<meta charset=ISO-8859-1><p>Café, €3".encode("cp1252"), "Café, €3"),
+        ("a.html", "<p>Café".encode("utf-16"), "Café"),
+        ("a.html", "<title>Refunds</title><body>In a</body> week", "# Refunds\n\nIn a week"),
+        ("a.pdf", pdf(r"The \256nal word\001"), "The final word\ufffd"),
+    ],
+    ids=["declared", "marked", "outside the body", "glyphs"],
+)
+def test_a_document_has_the_words_that_a_viewer_shows(folder, name, content, text):
+    assert read_text(folder({name: content}) / name, "utf-8-sig") == text
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "error"),
+    [
+        ("a.html", "<p>Café Müller".encode("cp1252"), UnicodeError),
+        ("a.html", "<meta charset=utf-8><p>Café Müller".encode("cp1252"), Invalid),
+        ("a.txt", "Opens at nine".encode("utf-16-le"), UnicodeError),
+        ("a.pdf", pdf(r"\001\002\003"), Invalid),
+    ],
+    ids=["undeclared", "declared wrongly", "unmarked", "no letters"],
+)
+def test_a_document_whose_letters_cannot_be_known_is_refused(folder, name, content, error):
+    with pytest.raises(error):
+        read_text(folder({name: content}) / name, "utf-8-sig")
 
 
 def test_an_import_that_finds_nothing_fails_and_says_why(memd, space, folder, monkeypatch):

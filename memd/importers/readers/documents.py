@@ -34,6 +34,8 @@ def read_text(path: Path, encoding: str) -> str:
     else:
         with path.open(encoding=encoding) as stream:
             text = stream.read(MOST_CHARACTERS + 1)
+        if "\0" in text[:4]:
+            raise UnicodeError  # UTF-16 with no byte-order mark is valid UTF-8.
     if len(text) > MOST_CHARACTERS or len(text := without_payloads(text)) > MAX_TEXT_BYTES:
         raise Invalid(f"larger than a turn may be, {MAX_TEXT_BYTES:,} bytes; split it")
     if suffix in _MARKDOWN:
