@@ -2,11 +2,12 @@
 
 import { corrections } from "../actions/correct.js";
 import { forgetSession } from "../actions/forget.js";
+import { withCode } from "../lib/code.js";
 import { h } from "../lib/dom.js";
 import { clip, moment, zone } from "../lib/format.js";
 import { linkTo } from "../place.js";
 import { mayWrite, state } from "../state.js";
-import { badges, button, byline, empty, loaded, withCode, words } from "../views/parts.js";
+import { badges, button, byline, empty, loaded, words } from "../views/parts.js";
 import { descend, trail } from "../views/topics.js";
 import { turn } from "../views/turn.js";
 import { drawLinks, loadLinks } from "./links.js";
@@ -14,6 +15,7 @@ import { breakdown } from "./ranking.js";
 import { loadVersions, timeline } from "./timeline.js";
 
 const AROUND = 400;
+const HEADLINE = 120;
 
 export async function load(space, place) {
   const reply = await space.request("note", { note: place.note });
@@ -29,8 +31,8 @@ export async function load(space, place) {
 
 export function draw() {
   const { place } = state;
+  if (!place.note) return null;
   const pane = { id: "note", key: place.note, "aria-label": "Note", tabindex: -1 };
-  if (!place.note) return h("aside.unused", pane, empty("Open a note to see where it came from."));
   const isGone = state.note.error?.status === 404;
   return h(
     "aside",
@@ -57,7 +59,7 @@ function sections(data) {
     h(
       "section",
       h("p.path", trail(path)),
-      h("p.lead", words(note.text)),
+      h(note.text.length > HEADLINE ? "p.lead.long" : "p.lead", words(note.text)),
       byline(note, badges(note)),
       h(
         "p.tags",
@@ -66,8 +68,8 @@ function sections(data) {
       ),
       corrections(note),
     ),
-    ranked && section("Why it ranked here", breakdown(ranked)),
     section("In conversation", conversation(data)),
+    ranked && section("Why it ranked here", breakdown(ranked)),
     section("History", timeline(note, history, versions)),
     linked.length > 0 && section("Links", drawLinks(note, linked)),
     section("Details", fields(note)),
@@ -100,14 +102,15 @@ function conversation({ note, before, source, after }) {
 function marked(text, part) {
   const start = text.indexOf(part);
   if (start < 0) return words(clip(text, 2 * AROUND));
-  const before = (start > AROUND ? "…" : "") + text.slice(Math.max(start - AROUND, 0), start);
-  const after = clip(text.slice(start + part.length), AROUND);
+  const end = start + part.length;
   return h(
     "span.text",
     { dir: "auto" },
-    withCode(before),
-    h("mark", withCode(part)),
-    withCode(after),
+    start > AROUND && "…",
+    withCode(text, start - AROUND, start),
+    h("mark", withCode(text, start, end)),
+    withCode(text, end, end + AROUND),
+    text.length > end + AROUND && "…",
   );
 }
 

@@ -54,7 +54,7 @@ export function breakdown(note) {
       colourOf(name),
       h(
         "summary",
-        h("span", h("b", name), " ", h("span.meaning", FAMILIES[name])),
+        h("span", h("b", name), ": ", h("span.meaning", FAMILIES[name])),
         h("span.bar", h(value < 0 ? "i.against" : "i", { "--share": Math.abs(value) / largest })),
         h("span.part", signed(value)),
       ),

@@ -109,7 +109,7 @@ function spaceChoice(names) {
 const counts = (status) => [
   h("span", count(status.notes, "note")),
   h("span", count(status.turns, "turn")),
-  h(status.backlog ? "span.busy" : "span", `backlog ${number(status.backlog)}`),
+  status.backlog > 0 && h("span.busy", `${number(status.backlog)} waiting`),
   status.dead > 0 && h("span.busy", count(status.dead, "dead letter")),
 ];
 

@@ -1,13 +1,11 @@
 // What several views show: who said something, their words, a note in a list, a pane's state.
 
 import { Outage } from "../lib/api.js";
+import { withCode } from "../lib/code.js";
 import { h } from "../lib/dom.js";
 import { clip, moment, zone } from "../lib/format.js";
 import { linkTo } from "../place.js";
 import { state } from "../state.js";
-
-// A fenced block, which a note may end in the middle of, or a span between backticks.
-const CODE = /(```.*?(?:```|$)|`[^`\n]+`)/s;
 
 const nameOf = ({ source, speaker, role, agent }) =>
   source ?? speaker ?? (role === "assistant" && agent ? agent : role);
@@ -27,9 +25,6 @@ export function byline(said, ...more) {
     more,
   );
 }
-
-export const withCode = (text) =>
-  text.split(CODE).map((part, index) => (index % 2 ? h("code", part) : part));
 
 export const words = (text) => h("span.text", { dir: "auto" }, withCode(text));
 

@@ -1,16 +1,25 @@
 // Every session, the latest first.
 
 import { h } from "../lib/dom.js";
-import { count, day } from "../lib/format.js";
+import { clip, count, day } from "../lib/format.js";
 import { linkTo } from "../place.js";
 import { state } from "../state.js";
-import { caption, empty, pager, time } from "./parts.js";
+import { caption, empty, pager, time, words } from "./parts.js";
 
-const PAGE = 50;
+const PAGE = 20;
+const WINDOW = "Agents in this session get its last turns word for word.";
 
 export const title = "Sessions";
 
-export const load = (space, { cursor }) => space.page("sessions", { k: PAGE, cursor });
+/** An editor names its sessions by UUID, so each comes with the last thing that a user said in it. */
+export async function load(space, { cursor }) {
+  const { items, next } = await space.page("sessions", { k: PAGE, cursor });
+  const withLastWords = async (each) => {
+    const filter = { session: each.session, role: "user" };
+    return { ...each, said: (await space.page("turns", { k: 1, filter })).items[0]?.text };
+  };
+  return { items: await Promise.all(items.map(withLastWords)), next };
+}
 
 export const draw = ({ items, next }) => [
   items.length ? caption("Latest first") : empty("No sessions here."),
@@ -22,6 +31,7 @@ export const draw = ({ items, next }) => [
         href: linkTo({ space: state.place.space, view: "sessions", session: each.session }),
       },
       h("bdi.text.who", each.session),
+      each.said && words(clip(each.said.replace(/\s+/g, " "), 140)),
       extent(each),
     ),
   ),
@@ -31,7 +41,6 @@ export const draw = ({ items, next }) => [
 export const extent = ({ turns, first, last, live }) =>
   h(
     "span.byline",
-    h("span", count(turns, "turn")),
-    h("span", time(first), day(first) !== day(last) && [" to ", time(last)]),
-    live && h("span.badge.new", "has a window"),
+    h("span", `${count(turns, "turn")}, `, time(first), day(first) !== day(last) && [" to ", time(last)]),
+    live && h("span.badge.new", { title: WINDOW }, "has a window"),
   );

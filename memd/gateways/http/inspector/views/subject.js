@@ -29,7 +29,7 @@ export function form() {
       type: "search",
       value: about ?? "",
       "aria-label": "Subject",
-      placeholder: "A name or a subject",
+      placeholder: "Who or what to forget",
       autocomplete: "off",
     }),
     h("button.primary", "Find"),
@@ -100,7 +100,7 @@ export function draw({ notes, turns, related, isPartial }) {
   return [
     more,
     group("Notes that name it", notes),
-    group("Other turns that name it", turns),
+    group("Turns with that name or speaker", turns),
     group("May be related", related),
     mayWrite() &&
       h(

@@ -41,7 +41,7 @@ function linkToTopic(path) {
 
 export function draw() {
   const { place, topics, status } = state;
-  const isAll = place.view === "notes" && !place.topic;
+  const isAll = ["notes", "context"].includes(place.view) && !place.topic;
   return [
     h("h2", "Topics"),
     h(

@@ -1,0 +1,1 @@
+"""A package, so that the browser is closed when these tests are done."""
