@@ -5,6 +5,10 @@ from memd.client.calls import Client
 from memd.errors import NotFound
 from memd.wire.messages import MAX_K, MAX_QUERY_BYTES
 
+# The fields that a correction takes over. The inspector gets these lists too.
+KEPT_OF_NOTE = ("session", "speaker", "role", "agent", "source")
+KEPT_OF_TURN = ("tags", "meta", "ttl")
+
 _RIVALS = 5
 _RIVAL_SCORE = 0.3
 
@@ -20,8 +24,8 @@ async def correct_note(
     if turn is None:
         raise NotFound("`note` is not a note of this space")
     kind = next(filter(None, [kind, *reversed(marked), turn.kind]), None)
-    same = {name: getattr(old, name) for name in ("session", "speaker", "role", "agent", "source")}
-    same |= {"tags": turn.tags, "meta": turn.meta, "ttl": turn.ttl}
+    same = {name: getattr(old, name) for name in KEPT_OF_NOTE}
+    same |= {name: getattr(turn, name) for name in KEPT_OF_TURN}
     # Under a key, the text would take the place of the key's whole turn.
     is_whole_key = old.key is not None and await _is_whole_turn(memory, old)
     same |= {"key": old.key if is_whole_key else None, "pin": old.pinned, "notes": True}

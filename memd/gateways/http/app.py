@@ -1,5 +1,6 @@
 """The HTTP gateway: its routes, and what every call goes through before it reaches one."""
 
+import json
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from memd.client.agent.correcting import KEPT_OF_NOTE, KEPT_OF_TURN
 from memd.client.memory import Memory
 from memd.client.transport.redis import over_redis
 from memd.errors import Forbidden, MemdError
@@ -24,6 +26,7 @@ from memd.gateways.http.limits import Limits
 from memd.gateways.http.openapi import document
 from memd.gateways.http.routes import admin, mcp, reading, writing
 from memd.gateways.http.tokens import Tokens
+from memd.store.records.labels import KINDS
 from memd.wire.http import ENTRY_HEADER
 from memd.wire.schemas import Schema
 
@@ -51,7 +54,7 @@ def create_app(memory: Memory, *, stopping: anyio.Event | None = None) -> Starle
             *(_route(gateway, operation) for operation in OPERATIONS),
             Route("/openapi.json", lambda _: responses.as_json(openapi())),
             Route("/", partial(_index, page)),
-            Mount("/inspector", page),
+            Mount("/inspector", routes=[Route("/shared.js", _shared), Mount("/", page)]),
         ],
         middleware=[Middleware(_with_headers)],
         exception_handlers={
@@ -81,6 +84,13 @@ def _route(gateway: Gateway, operation: Operation) -> Route:
 
 async def _index(page: StaticFiles, request: Request) -> Response:
     return await page.get_response("index.html", request.scope)
+
+
+async def _shared(_: Request) -> Response:
+    """The lists that the inspector has in common with the Python code, as a module."""
+    lists = {"KINDS": KINDS, "KEPT_OF_NOTE": KEPT_OF_NOTE, "KEPT_OF_TURN": KEPT_OF_TURN}
+    lines = (f"export const {name} = {json.dumps(items)};\n" for name, items in lists.items())
+    return Response("".join(lines), media_type="text/javascript")
 
 
 def _with_headers(app: ASGIApp) -> ASGIApp:

@@ -3,12 +3,11 @@
 import { newId, Space } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clip } from "../lib/format.js";
+import { KEPT_OF_NOTE, KEPT_OF_TURN, KINDS } from "../shared.js"; // app.py makes it.
 import { mayWrite, refresh } from "../state.js";
 import { button } from "../views/parts.js";
 import { openDialog, reporting } from "./dialog.js";
 import { forgetAll } from "./forget.js";
-
-const KINDS = ["rule", "constraint", "preference", "state", "event", "request", "chatter"];
 
 /** The buttons for a note, if the token may use them. */
 export function corrections(note) {
@@ -83,13 +82,12 @@ function correct(note) {
 
 /** As `memd correct` does: from the same speaker, and found by the same filters. */
 async function replace(space, note, fields) {
-  const { session, speaker, role, agent, source, pinned } = note;
   const [turn] = await space.find("turns", [note.turns[0]]);
   // Under a key, the text would take the place of the key's whole turn.
   const key = turn?.text.trim() === note.text.trim() ? note.key : null;
   const { timeZone: zone } = Intl.DateTimeFormat().resolvedOptions();
-  const { tags, meta, ttl } = turn ?? {};
-  const same = { session, speaker, role, agent, source, key, tags, meta, ttl, pin: pinned };
+  const pick = (from, names) => Object.fromEntries(names.map((name) => [name, from?.[name]]));
+  const same = { ...pick(note, KEPT_OF_NOTE), ...pick(turn, KEPT_OF_TURN), key, pin: note.pinned };
   const [stored] = await space.send([
     { ...same, ...fields, zone, notes: true, replaces: [note.id] },
   ]);
