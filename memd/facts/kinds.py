@@ -64,7 +64,7 @@ def add_labels(
 ) -> None:
     """An occurrence gains its labels: a new one, one made again by a reindex, or an old one.
 
-    Whatever is kept by label is added here, and taken out in `remove_labels`. Its note is loaded.
+    Whatever is kept by label is added here, and taken out in `notes/remove.py`. Its note is loaded.
     """
     occurrence.packed_labels = packed
     own = occurrence.labels
@@ -72,10 +72,3 @@ def add_labels(
     row.traits = labels.with_change(row.traits, max((label.change for label in own), default=0))
     occurrence.grades = grade_sentences(turn, occurrence, row, draft.state.embedding)
     count_grade(draft.notes[row.note], occurrence, 1)
-
-
-def remove_labels(draft: Draft, turn: TurnRecord, row: Row, occurrence: Occurrence) -> None:
-    """An occurrence that has passed through `add_labels` is about to go."""
-    count_grade(draft.notes[row.note], occurrence, -1)
-    occurrence.packed_labels = occurrence.grades = b""
-    row.traits = labels.with_change(labels.with_kind(row.traits, None), 0)

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, Self
 import anyio
 import numpy as np
 from anyio import to_thread
+from numpy.typing import NDArray
 
 from memd.errors import Invalid
 from memd.inference.embedder import Embedded, Vectors, unit_rows
@@ -91,14 +92,11 @@ class OnnxEmbedder:
         self.name = name
         try:
             self._vocabulary = Vocabulary(folder / "tokenizer.json")
-            self._session = open_session(folder)
+            self._session = Session(folder)
             pooling, usage, limits = (_read_config(folder / file) for file in CONFIG_FILES)
             self._pooling = _pooling_mode(pooling)
         except (OSError, ValueError) as error:
             raise Invalid(f"{folder} must hold tokenizer.json and an ONNX model: {error}") from None
-        self._inputs = [each.name for each in self._session.get_inputs()]
-        outputs = [each.name for each in self._session.get_outputs()]
-        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
         prompts = usage.get("prompts") or {}
         text_prefix = prompts.get("document") or prompts.get("passage")
         self.prefixes = Prefixes(prompts.get("query") or "", text_prefix or "")
@@ -192,15 +190,7 @@ class OnnxEmbedder:
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.zeros(mask.shape, np.int64)
         ids[mask] = np.concatenate(rows)
-        given = {
-            "input_ids": ids,
-            "attention_mask": mask.astype(np.int64),
-            "token_type_ids": np.zeros_like(ids),
-            "position_ids": np.indices(ids.shape)[1],
-        }
-        feed = {name: given[name] for name in self._inputs if name in given}
-        states: Vectors = self._session.run([self._output], feed)[0]
-        return states
+        return self._session.run(ids, mask, segments=np.zeros_like(ids))
 
 
 def _batches(windows: list[_Window]) -> Iterator[list[_Window]]:
@@ -213,7 +203,28 @@ def _batches(windows: list[_Window]) -> Iterator[list[_Window]]:
         start += size
 
 
-def open_session(folder: Path) -> Any:
+class Session:
+    """A folder's model, loaded. Each input has a row for each text, and a column for each token."""
+
+    def __init__(self, folder: Path) -> None:
+        self._session = _open_session(folder)
+        self._inputs = {each.name for each in self._session.get_inputs()}
+        outputs = [each.name for each in self._session.get_outputs()]
+        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+
+    def run(self, ids: NDArray[Any], mask: NDArray[Any], segments: NDArray[Any]) -> Vectors:
+        given = {
+            "input_ids": ids,
+            "attention_mask": mask,
+            "token_type_ids": segments,
+            "position_ids": np.indices(ids.shape)[1],
+        }
+        feed = {name: given[name].astype(np.int64) for name in self._inputs & given.keys()}
+        states: Vectors = self._session.run([self._output], feed)[0]
+        return states
+
+
+def _open_session(folder: Path) -> Any:
     if (model := model_file(folder)) is None:
         raise FileNotFoundError("found no model.onnx or onnx/model.onnx")
     # The runtime reports its use to Microsoft unless this is set before it is imported.

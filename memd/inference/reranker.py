@@ -8,7 +8,7 @@ import numpy as np
 from anyio import to_thread
 from numpy.typing import NDArray
 
-from memd.inference.onnx import open_session
+from memd.inference.onnx import Session
 from memd.inference.vocabulary import Vocabulary
 from memd.inference.weights.folders import model_folder
 from memd.text.language import language_of
@@ -25,8 +25,7 @@ class Reranker:
 
     def __init__(self, folder: Path) -> None:
         self._vocabulary = Vocabulary(folder / "tokenizer.json")
-        self._session = open_session(folder)
-        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._session = Session(folder)
         self._thread = anyio.CapacityLimiter(1)
 
     async def score(self, question: str, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -52,16 +51,8 @@ class Reranker:
         """One pair a run: there is no padding, and no score depends on another text."""
         first = [*self._vocabulary.head, *question, *self._vocabulary.tail]
         ids = np.array([[*first, *text, *self._vocabulary.tail]], np.int64)
-        places = np.arange(ids.size, dtype=np.int64)[None]
-        given = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": (places >= len(first)).astype(np.int64),
-            "position_ids": places,
-        }
-        return float(
-            self._session.run(None, {name: given[name] for name in self._inputs})[0].item()
-        )
+        is_text = np.arange(ids.size)[None] >= len(first)
+        return float(self._session.run(ids, np.ones_like(ids), segments=is_text).item())
 
 
 async def load_reranker() -> Reranker:

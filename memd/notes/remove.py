@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from memd.facts.kinds import remove_labels
+from memd.facts.profile import count_grade
 from memd.notes.refresh import refresh_notes
 from memd.store.addresses import turn_of
 from memd.store.draft import Draft
@@ -21,8 +21,7 @@ async def remove_occurrences(draft: Draft, addresses: Sequence[int]) -> None:
 
     for row in rows.values():
         turn, occurrence = draft.turns[turn_of(row.address)], draft.occurrences[row.address]
-        if occurrence.packed_labels:
-            remove_labels(draft, turn, row, occurrence)
+        count_grade(draft.notes[row.note], occurrence, -1)
         postings.edit_terms(draft.terms, row, occurrence.terms, add=False)
         del draft.rows[row.address], draft.occurrences[row.address]
         draft.unrelate(relations.repeats_of(row.note) + relations.Place(*row.order).packed())

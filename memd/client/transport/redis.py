@@ -16,7 +16,7 @@ from memd.client.changes import Changes
 from memd.client.transport.base import Ask, OnQueued, Transport
 from memd.client.transport.crowd import Crowd
 from memd.client.transport.redis_watch import Watch
-from memd.client.transport.spooled import send_spooled
+from memd.client.transport.spooled import ADD_WHEN_FULL, send_spooled
 from memd.config import Settings
 from memd.connection import Connection, Full, Script, connect_redis
 from memd.errors import Forbidden, Unavailable
@@ -26,7 +26,6 @@ from memd.wire.http import Queued
 Exporter = Callable[[Connection, Keys, str], AsyncGenerator[wire.Event, None]]
 """An export reads the stored records, which the client knows nothing of, so it is handed one."""
 
-_ADD_WHEN_FULL = Script(Path(__file__).with_name("add_when_full.lua"))
 _COLLECT = Script(Path(__file__).with_name("collect.lua"))
 # Two silent waits with no heartbeat mean no worker; one could be a Redis that just restarted.
 _WAIT_MS = 1250
@@ -61,7 +60,7 @@ class RedisTransport(Transport):
             if len(messages) > 1 or not isinstance(messages[0], wire.Read | wire.Forget):
                 raise
             _, stream, _, *fields = self._xadd(messages[0])
-            entries = [await self.redis.call(*_ADD_WHEN_FULL([stream], fields))]
+            entries = [await self.redis.call(*ADD_WHEN_FULL([stream], fields))]
         return [entry.decode() for entry in entries]
 
     async def exchange(

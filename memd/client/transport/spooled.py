@@ -11,7 +11,7 @@ from memd.config import Settings
 from memd.connection import Connection, Script
 from memd.keys import Keys
 
-_ADD_WHEN_FULL = Script(Path(__file__).with_name("add_when_full.lua"))
+ADD_WHEN_FULL = Script(Path(__file__).with_name("add_when_full.lua"))
 _LOCK_POLL = 0.01
 
 
@@ -24,7 +24,7 @@ async def send_spooled(
         with suppress(BlockingIOError), spool.lock("send", wait=False):
             for fields in spool.entries():
                 if even_when_full:
-                    entry = await redis.call(*_ADD_WHEN_FULL([stream], fields))
+                    entry = await redis.call(*ADD_WHEN_FULL([stream], fields))
                 else:
                     entry = await redis.call("XADD", stream, "*", *fields)
                 sent[wire.salvage(fields, "space") or ""] = entry.decode()

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Sequence
 
-from msgspec.structs import replace
-
 from memd.read.present.lines import Line
 from memd.store.records.labels import Label
 from memd.text.words import terms
@@ -25,7 +23,7 @@ def excerpt(line: Line, labels: Sequence[Label], asked: Collection[str]) -> Line
     start = kept[0].start if kept[0].start >= _SHORTEST_CUT and not line.asked else 0
     end = kept[-1].end if len(line.text) - kept[-1].end >= _SHORTEST_CUT else len(line.text)
     text = "… " * bool(start) + line.text[start:end] + " …" * (end < len(line.text))
-    return replace(line, text=text, periods=[each for each in line.periods if each.phrase in text])
+    return line.shortened_to(text)
 
 
 def _is_aside(text: str, label: Label, asked: Collection[str]) -> bool:

@@ -48,6 +48,11 @@ class Line(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         msgspec.structs.force_setattr(self, "text", without_payloads(self.text))
 
+    def shortened_to(self, text: str) -> "Line":
+        """With a part of its text, and only the periods that this part names."""
+        periods = [period for period in self.periods if period.phrase in text]
+        return msgspec.structs.replace(self, text=text, periods=periods)
+
 
 def owner_and_remarks(line: Line, *, pinned: bool = False) -> tuple[str, list[str]]:
     remarks = ["pinned"] if pinned else []

@@ -168,9 +168,7 @@ def _cut(line: Line, room: int, *, pinned: bool = False) -> _Entry | None:
     low, high = 1, min(len(line.text) - 1, room * _CHARACTERS_PER_TOKEN)
     while low <= high:
         middle = (low + high) // 2
-        text = beginning(line.text, middle)
-        periods = [period for period in line.periods if period.phrase in text]
-        short = msgspec.structs.replace(line, text=text, asked=None, periods=periods)
+        short = msgspec.structs.replace(line.shortened_to(beginning(line.text, middle)), asked=None)
         if (entry := _entry(short, room, pinned=pinned)).tokens <= room:
             best, low = entry, middle + 1
         else:

@@ -196,14 +196,8 @@ async def _own_occurrence(scope: Scope, item: Loaded) -> tuple[Loaded, bytes]:
 
 
 def _as_line(item: Loaded, label: Label, *, is_firm: bool, is_found: bool) -> ProfileLine:
-    whole = as_line(item)
     said = item.occurrence.text[label.start : label.end]
-    line = replace(
-        whole,
-        text=said,
-        asked=None,  # The question may be anybody's.
-        periods=[period for period in whole.periods if period.phrase in said],
-    )
+    line = replace(as_line(item).shortened_to(said), asked=None)  # The question may be anybody's.
     return ProfileLine(
         line, line.text, label.start, is_firm, is_found or bool(line.periods), is_speech(item.turn)
     )
