@@ -1,6 +1,8 @@
 """Model-written, model-labelled sentences for the kinds model. `test.tsv` is never fitted on.
 
 A line has a kind or `relayed`, then 1 if it announces a change, then the text. `?` is not known.
+`talk.tsv` has users' sides of conversations. Before the text, it says from 0 to 2 how much a later
+conversation should know the sentence.
 """
 
 import random
@@ -22,11 +24,30 @@ class Statement(NamedTuple):
     kind: str
     change: str
     text: str
+    worth: str = "?"
+
+
+def _fields(files, separator="\t"):
+    lines = (line for file in sorted(files) for line in file.read_text("utf-8").splitlines())
+    return [line.split(separator) for line in lines if line]
 
 
 def _read(*files):
-    lines = (line for file in files for line in file.read_text("utf-8").splitlines())
-    return [Statement(*line.split("\t")) for line in lines]
+    return [Statement(*fields) for fields in _fields(files)]
+
+
+def talk():
+    found = _fields([_HERE / "talk.tsv"])
+    return [Statement(kind, change, text, worth) for kind, change, worth, text in found]
+
+
+def _threads():
+    """A fact, and what later changes it. Their kinds are not known."""
+    for _, _, first, later, _ in _fields(_HERE.with_name("threads").glob("*.txt"), " | "):
+        yield Statement("?", "0", first)
+        # A full sentence may be an assistant's restatement, and a dash stands for none.
+        if later != "-" and not (later[0].isupper() and later.endswith(".")):
+            yield Statement("?", "1", later)
 
 
 def held_out():
@@ -35,7 +56,7 @@ def held_out():
 
 def training():
     tested = {each.text.casefold() for each in held_out()}
-    found = _read(*sorted((_HERE / "train").glob("*.tsv")))
+    found = [*_read(*(_HERE / "train").glob("*.tsv")), *talk(), *_threads()]
     return [each for each in found if each.text.casefold() not in tested]
 
 
