@@ -31,11 +31,14 @@ class Conversation:
         for mark in marks:
             self._count(mark)
 
-    def add(self, role: Role, text: str) -> dict[str, Any] | None:
-        """A message's fields, for `in_parts`. None if it is private, or a retry."""
+    def add(self, role: Role, text: str, *, is_new: bool = False) -> dict[str, Any] | None:
+        """A message's fields, for `in_parts`. None if it is private, or the last one once more.
+
+        `is_new` says that it was really sent, even if it has the last one's words.
+        """
         is_private = opts_out(text) if role == "user" else self.is_private
         mark = _PRIVATE if is_private else self.mark(role, text)
-        if self.marks[-1:] == [mark]:
+        if self.marks[-1:] == [mark] and not is_new:
             return None
         self._count(mark)
         if is_private:

@@ -34,7 +34,11 @@ class HookEvent(msgspec.Struct):
     transcript_path: str | None = None
     agent_id: str | None = None
     """Set inside a sub-agent, whose prompts no person wrote."""
+    prompt_id: str | None = None
+    turn_id: str | None = None
+    """Codex's name for that."""
     # Cursor's own names
+    generation_id: str | None = None
     conversation_id: str | None = None
     workspace_roots: list[str] = []
     text: str | None = None
@@ -47,6 +51,11 @@ class HookEvent(msgspec.Struct):
     @property
     def session(self) -> str:
         return self.conversation_id or self.session_id or "default"
+
+    @property
+    def exchange(self) -> str | None:
+        """The editor's id for a prompt and its answer. Earlier versions give none."""
+        return self.generation_id or self.turn_id or self.prompt_id
 
     @property
     def folder(self) -> Path:

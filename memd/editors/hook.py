@@ -70,7 +70,9 @@ class Hook:
         shared = {**self._address(), "agent": self.agent, "at": self._at, "unless_forgotten": True}
         with self._spool.lock("ledger"):
             conversation = Conversation(self.event.session, known := self._ledger.marks())
-            if fields := conversation.add(role, text):
+            # An answer comes twice in a row only if the editor reports it again.
+            is_new = self._ledger.enter(self.event.exchange) and role == "user"
+            if fields := conversation.add(role, text, is_new=is_new):
                 keep(self._spool, shared | fields)
             self._ledger.extend(conversation.marks[len(known) :])
         return not conversation.is_private

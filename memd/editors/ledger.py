@@ -8,6 +8,7 @@ from hashlib import blake2b
 from memd.client.spool import Spool
 
 _KEPT_SECONDS = 90 * 86400
+_SAME_EVENT_SECONDS = 3
 
 
 class Ledger:
@@ -15,6 +16,7 @@ class Ledger:
         name = blake2b(ascii((space, session)).encode(), digest_size=12).hexdigest()
         self._marks = spool.directory / "conversations" / name
         self._briefing_owed = self._marks.with_suffix(".owed")
+        self._last_exchange = self._marks.with_suffix(".last")
 
     def marks(self) -> list[str]:
         """The messages that hooks have seen, in order, as a `Conversation` marks them."""
@@ -27,6 +29,18 @@ class Ledger:
         self._marks.parent.mkdir(mode=0o700, exist_ok=True)
         with self._marks.open("a") as file:
             file.writelines(f"{mark}\n" for mark in marks)
+
+    def enter(self, exchange: str | None) -> bool:
+        """Note a message's event. False if it may be the last one, given to a second hook."""
+        own = blake2b(ascii(exchange).encode(), digest_size=8).digest() if exchange else b""
+        is_new = True
+        with suppress(FileNotFoundError):
+            last = self._last_exchange.read_bytes()
+            age = time.time() - self._last_exchange.stat().st_mtime
+            is_new = own != last if own and last else age > _SAME_EVENT_SECONDS
+        self._marks.parent.mkdir(mode=0o700, exist_ok=True)
+        self._last_exchange.write_bytes(own)
+        return is_new
 
     @property
     def owes_briefing(self) -> bool:

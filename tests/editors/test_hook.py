@@ -3,13 +3,17 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memd.client.spool import Spool
+from memd.config import Settings
 from memd.credentials.search import MASK
 from memd.editors.conversation import Conversation, in_parts
+from memd.editors.ledger import Ledger
 from memd.editors.projects import root_of, space_of
 from memd.editors.speech import framed, spoken
 from memd.wire.messages import MAX_TEXT_BYTES
@@ -85,6 +89,20 @@ async def test_codex_may_stop_without_an_answer_and_its_sub_agents_are_not_store
     editor.prompt("one", "Review the diff", agent_id="reviewer", **codex)
     assert editor.send("Stop", "one", last_assistant_message=None, **codex) == ""
     assert await stored(editor.space) == [BUG]
+
+
+async def test_a_prompt_sent_twice_is_two_turns_but_one_seen_by_two_hooks_is_one(editor, stored):
+    for id in {"prompt_id": "a"}, {"prompt_id": "a"}, {"prompt_id": "b"}:
+        editor.prompt("one", "Go on", **id)
+    assert await stored(editor.space) == ["Go on", "Go on"]
+
+
+def test_with_no_id_from_the_editor_only_time_tells_two_events_apart(tmp_path, monkeypatch):
+    (spool := Spool(Settings(data_dir=str(tmp_path)))).create()
+    ledger, now = Ledger(spool, "shop", "one"), time.time()
+    for seconds, is_new in (0, True), (0, False), (600, True):
+        monkeypatch.setattr(time, "time", lambda at=now + seconds: at)
+        assert ledger.enter(None) == is_new
 
 
 async def test_a_prompt_or_a_project_can_opt_out(editor, stored):

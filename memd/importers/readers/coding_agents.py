@@ -107,6 +107,7 @@ class _Session:
         self._captured = set(captured)
         self._answered = {mark for mark, then in pairwise(captured) if is_answer(then)}
         self._is_answered = False
+        self._last_at: object = None
 
     def add(self, message: Message) -> Found:
         mark = self._conversation.mark(message.role, message.text)
@@ -115,7 +116,8 @@ class _Session:
         elif self._is_answered and mark not in self._captured:
             yield _CAPTURED
             return
-        fields = self._conversation.add(message.role, message.text)
+        is_new, self._last_at = message.role == "user" and message.at != self._last_at, message.at
+        fields = self._conversation.add(message.role, message.text, is_new=is_new)
         folders = filter(None, {self._opened_in, _folder_of(message)})
         if self._conversation.is_private or any(map(projects.has_opted_out, folders)):
             yield OPTED_OUT
