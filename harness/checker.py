@@ -18,7 +18,6 @@ import msgspec
 from memd.facts import profile, verdicts
 from memd.store.addresses import CLOCK_SLACK, turn_of
 from memd.store.dead import EXPIRY_MARK
-from memd.store.forgotten import as_replaced
 from memd.store.ids import digest, note_number, voice
 from memd.store.indexes import postings, relations, tags
 from memd.store.indexes.relations import Place
@@ -344,6 +343,8 @@ class Snapshot:
         for number, corrections in self.corrections.items():
             if not corrections or not (number in self.notes or number in bare_pins):
                 yield f"corrections without a note: {number}"
+            if corrections.held:
+                yield f"corrections still held for a queue that is empty: {number}"
             for each in corrections.replacements:
                 turn = self.turns.get(each.turn)
                 if not turn or turn.order != (each.at, each.serial) or turn.replaces is None:
@@ -540,10 +541,10 @@ class Snapshot:
             if len(field) != 8:
                 yield f"not a hash of a forgotten turn: {field!r}"
         for gap in gaps:
-            if len(gap) != 40 or int.from_bytes(gap[8:16]) in self.turns:
+            if len(gap) != 56 or int.from_bytes(gap[8:16]) in self.turns:
                 yield f"not the gap of a turn that is gone: {gap!r}"
         for item in lapsed:
-            if item[8:] and item[8:] not in gaps and as_replaced(item[8:]) not in gaps:
+            if item[8:] and item[8:] not in gaps:
                 yield f"an expired turn has lost its gap: {item!r}"
         if self.state.history.recording:
             yield "a record was never finished"

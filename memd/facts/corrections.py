@@ -52,7 +52,23 @@ def drop_until(draft: Draft, number: int, serial: int) -> None:
     known = draft.corrections.get(number) or UNCORRECTED
     marks = tuple(each for each in known.marks if each.serial > serial)
     replacements = tuple(each for each in known.replacements if each.serial > serial)
-    _store(draft, number, Corrections(marks, replacements))
+    _store(draft, number, replace(known, marks=marks, replacements=replacements))
+
+
+def hold(draft: Draft, number: int, since: int) -> bool:
+    """Keep a note's corrections until the queue reaches the present. False if it has none."""
+    if known := draft.corrections.get(number):
+        held = dict.fromkeys([*known.held, (since, draft.state.issued.serial)])
+        _store(draft, number, replace(known, held=tuple(held)))
+    return bool(known)
+
+
+def pass_holds(draft: Draft, number: int, serial: int) -> bool:
+    """The queue has reached that turn. Whether the note is held there."""
+    known = draft.corrections.get(number) or UNCORRECTED
+    held = tuple((since, until) for since, until in known.held if serial < until)
+    _store(draft, number, replace(known, held=held))
+    return any(since <= serial for since, _ in held)
 
 
 def release(draft: Draft, number: int) -> None:

@@ -24,7 +24,7 @@ from memd.store.records.turns import TurnRecord
 
 MOST_LAPSED = 100_000
 
-_GAP = struct.Struct(">QQQQ")
+_GAP = struct.Struct(">QQQQQQ")
 _HASH_BYTES = 8
 _CUTS_REMEMBERED = 8
 
@@ -33,10 +33,11 @@ class Gap(NamedTuple):
     """A message that is gone."""
 
     address: int
+    follows: int
     before: int
     words: int
     speaker: int
-    """Both are 0 once it has left the session's branch. It then only keeps its place."""
+    id: int
 
 
 class Hasher(NamedTuple):
@@ -52,6 +53,9 @@ class Hasher(NamedTuple):
 
     def speaker(self, session: str, speaker: str | None) -> int:
         return self._hash("speaker", session, speaker) if speaker else 0
+
+    def message_id(self, session: str, id: int) -> int:
+        return self._hash("message", session, str(id)) if id else 0
 
     def session(self, session: str) -> bytes:
         return number_field(self._hash("session", session))
@@ -84,11 +88,9 @@ async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
             speaker = hashes.speaker(turn.session, turn.speaker)
             as_sent = turn.masked_digests.get(turn.digests[0], turn.digests[0])
             words = hashes.words(turn.session, turn.role, as_sent)
-            if turn.replaced:
-                words = speaker = 0
-            gap = hashes.session(turn.session) + _GAP.pack(
-                turn.address, turn.before, words, speaker
-            )
+            id = hashes.message_id(turn.session, turn.message_id)
+            place = turn.address, turn.follows, turn.before
+            gap = hashes.session(turn.session) + _GAP.pack(*place, words, speaker, id)
             draft.write(("ZADD", draft.keys.gaps, 0, gap))
         # Nobody objected to an expired turn's words, so they may be said again. But a gap knows
         # only one text, so that is not for a turn that was cut or had a credential.
@@ -125,19 +127,6 @@ def read_gaps(draft: Draft, hashes: Hasher, session: str, limit: int) -> Read[li
     return read_items(command, lambda member: Gap(*_GAP.unpack(member[_HASH_BYTES:])))
 
 
-def replace_gap(draft: Draft, hashes: Hasher, session: str, gap: Gap) -> None:
-    """Take a message that is gone off its session's branch."""
-    member = hashes.session(session) + _GAP.pack(*gap)
-    draft.write(
-        ("ZREM", draft.keys.gaps, member), ("ZADD", draft.keys.gaps, 0, as_replaced(member))
-    )
-
-
-def as_replaced(member: bytes) -> bytes:
-    """What a member of `gaps` becomes when it leaves the branch."""
-    return member[: -2 * _HASH_BYTES] + bytes(2 * _HASH_BYTES)
-
-
 async def _keyed_hasher(draft: Draft) -> Hasher:
     if not (await hasher(draft)).key:
         draft.forgotten_key["key"] = secrets.token_bytes(16)
@@ -161,5 +150,5 @@ async def _add_lapsed(draft: Draft, items: list[bytes]) -> None:
     oldest = await draft.get(read_items(("LRANGE", keys.lapsed, 0, -kept - 1), bytes))
     for item in oldest:
         del draft.forgotten[int.from_bytes(item[:_HASH_BYTES])]
-        draft.write(("ZREM", keys.gaps, item[_HASH_BYTES:], as_replaced(item[_HASH_BYTES:])))
+        draft.write(("ZREM", keys.gaps, item[_HASH_BYTES:]))
     draft.write(("LTRIM", keys.lapsed, len(oldest), -1), *in_parts("RPUSH", keys.lapsed, items))

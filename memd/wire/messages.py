@@ -84,6 +84,7 @@ class Said(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True)
     """One of a `record`'s messages. A text past a turn's limit is left out, and reported."""
 
     text: Annotated[str, Meta(min_length=1)]
+    id: Name | None = None
     role: Literal["user", "assistant", "tool"] = "user"
     speaker: Name | None = None
     at: Time | None = None

@@ -63,11 +63,9 @@ async def _record(
         draft.reply(event.reply_to, recording)
         return True
     new = record.next_turns(recording, id, event)
-    run = [work.Arrival(arrival.entry, arrival.published, turn) for turn, _ in new]
+    run = [work.Arrival(arrival.entry, arrival.published, turn) for turn in new]
     await _apply_run(draft, run, settings, None)
-    for turn, before in new:
-        draft.turns[draft.ids[turn.id or ""]].before = before
-    recording.stored += len(new)
+    record.note_stored(draft, recording, id, event, len(new))
     is_done = recording.stored == len(recording.new)
     draft.state.history.recording = None if is_done else recording
     if is_done:

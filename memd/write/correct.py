@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from memd import wire
 from memd.facts import corrections
+from memd.notes.pieces import Piece
 from memd.notes.refresh import refresh_notes
 from memd.store.addresses import turn_of
 from memd.store.draft import Draft
@@ -50,6 +51,8 @@ async def name_replaced(draft: Draft, entry: str, turn: TurnRecord, ids: Sequenc
         corrections.add_replacement(draft, number, _replacement(turn, names_note=True))
     # The turn's own notes are made first, so that they can be named as the successors.
     _enqueue_reviews(draft, entry, numbers, turn.serial)
+    for replaced in await draft.find(draft.turns, turn.replaces):
+        replaced.replaced_by = [*replaced.replaced_by, turn.address]
     for address in turn.replaces:
         draft.enqueue(work.Replace(entry, address, by=turn.address))
 
@@ -75,6 +78,8 @@ async def review(draft: Draft, job: work.Review) -> None:
     absent = [number for number in job.notes if number not in notes]
     await corrections.withdraw_forgotten(draft, absent)
     if job.serial is not None:
+        held = {n for n in job.notes if corrections.pass_holds(draft, n, job.serial)}
+        absent = [number for number in absent if number not in held]
         for number in absent:
             corrections.drop_until(draft, number, job.serial)
     await refresh_notes(draft, notes)
@@ -96,6 +101,20 @@ async def review_replaced(draft: Draft, entry: work.Cause, turns: Sequence[TurnR
         # Done at once where it is small, so that it has happened when `forgotten` is sent.
         await review(draft, work.Review(entry, numbers[:STEP_NOTES]))
         _enqueue_reviews(draft, entry, numbers[STEP_NOTES:], None)
+
+
+async def overtake(draft: Draft, pieces: Sequence[Piece]) -> None:
+    """These pieces are being erased ahead of the queue, where a repeat of one may still wait.
+
+    What was said of their notes has to last until the queue has made that repeat.
+    """
+    replacing = (address for piece in pieces for address in piece.turn.replaced_by)
+    await draft.fetch(draft.turns.load(replacing), draft.corrections.load(p.note for p in pieces))
+    for piece in pieces:
+        for by in draft.turns.found(piece.turn.replaced_by):
+            corrections.add_replacement(draft, piece.note, _replacement(by, names_note=False))
+    held = {p.note: None for p in pieces if corrections.hold(draft, p.note, p.turn.serial)}
+    _enqueue_reviews(draft, None, list(held), draft.state.issued.serial)
 
 
 async def forget_turns(draft: Draft, entry: work.Cause, turns: Sequence[TurnRecord]) -> None:

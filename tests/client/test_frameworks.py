@@ -9,17 +9,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import memd
-from memd.client.agent.frameworks import read_messages
+from memd.client.agent.frameworks import Said
+from memd.client.agent.frameworks import read_messages as read_with_ids
 
 ASKED, ANSWERED = "What is my dose?", "Your dose is 5 mg, twice a day."
-EXCHANGE = [("user", None, ASKED), ("assistant", None, ANSWERED)]
+EXCHANGE = [Said("user", None, ASKED), Said("assistant", None, ANSWERED)]
 CITATION = {"type": "char_location", "cited_text": "5 mg", "document_index": 0}
 CITED = [
     {"type": "text", "text": "Your dose is "},
     {"type": "text", "text": "5 mg", "citations": [CITATION]},
     {"type": "text", "text": ", twice a day.", "citations": None},
 ]
-WITH_RESULT = [EXCHANGE[0], ("tool", "look", "500 mg"), EXCHANGE[1]]
+WITH_RESULT = [EXCHANGE[0], Said("tool", "look", "500 mg"), EXCHANGE[1]]
+
+
+def read_messages(messages, **options):
+    return [said._replace(id=None) for said in read_with_ids(messages, **options)]
 
 
 @pytest.fixture
@@ -185,5 +190,5 @@ def test_tool_results_are_kept_when_asked_but_never_memorys_own(lc, tool, expect
 def test_a_tool_result_that_is_not_text_is_kept_as_json():
     result = {"role": "tool", "content": [{"dose": 500, "unit": "µg"}]}
     assert read_messages([result], tool_results=True) == [
-        ("tool", None, '[{"dose": 500, "unit": "µg"}]')
+        Said("tool", None, '[{"dose": 500, "unit": "µg"}]')
     ]

@@ -13,6 +13,7 @@ from memd.errors import Invalid, NotFound
 from memd.facts.verdicts import last_word, marked_kind
 from memd.store.ids import note_id, note_number
 from memd.store.records.corrections import Corrections, Mark, Replacement
+from memd.store.times import moment
 
 TEA, COFFEE = "Ich trinke am liebsten Tee", "Inzwischen mag ich Kaffee lieber"
 PORTO, LISBON = "I live in Porto", "I moved to Lisbon"
@@ -155,6 +156,36 @@ async def test_a_note_marked_current_stays_so_until_somebody_says_otherwise(ana)
     assert await ana.outdated() == {PORTO}
     await ana.mark(porto, outdated=False)
     assert await ana.outdated() == set()
+
+
+@pytest.mark.parametrize("by", ["mark", "note", "turn"])
+async def test_a_correction_outlasts_a_forget_that_overtakes_the_queue(ana, by):
+    space = ana.space
+    tea = note_id(note_number(space, None, None, TEA))
+    correction = {
+        "mark": wire.Mark(space=space, note=tea, outdated=True),
+        "note": wire.Turn(space=space, text=COFFEE, replaces=[tea]),
+        "turn": wire.Turn(space=space, text=COFFEE, replaces=["first"]),
+    }[by]
+    # The long turn keeps the queue busy for many steps, so the forget gets ahead of it.
+    long = "\n\n".join(f"# Part {n}\n\nThe shelf holds {n} jars of honey." for n in range(150))
+    repeat = wire.Turn(space=space, text=TEA, at=moment(10**15))
+    turns = (
+        wire.Turn(space=space, id="long", text=long),
+        wire.Turn(space=space, id="first", text=TEA),
+    )
+    forgets = (wire.Forget(space=space, turn=turn.id) for turn in turns[::-1])
+    await ana.memory.send([*turns, correction, repeat, *forgets])
+    await ana.memory.flush()
+    assert (await ana.get(tea)).outdated
+
+
+async def test_a_mark_outlasts_a_reindex_that_would_split_its_turn_anew(ana, monkeypatch):
+    bees = (await ana.says(TWO)).notes[0]
+    await ana.mark(bees, outdated=True)
+    monkeypatch.setattr("memd.notes.pieces.split", lambda text: [(0, 9), (10, len(text))])
+    await ana.reindex()
+    assert (await ana.get(bees)).outdated
 
 
 async def test_a_retired_note_is_kept_and_marked_in_the_context(ana):

@@ -105,16 +105,10 @@ class Model:
     serial: int = 0
     corrections: dict[str, list] = field(default_factory=dict)
     """For each note, in entry order: its marks, and the turns that replace it."""
-    settled: int = 0
-    """The serial of the last turn that is sure to have its notes."""
-    unsettled: set[str] = field(default_factory=set)
-    unsure: set[str] = field(default_factory=set)
-    """Notes whose corrections depend on whether the model or a forget got to a turn first."""
 
     def correct(self, notes, correction):
         for note in notes:
             self.corrections.setdefault(note, []).append(correction)
-            self.unsettled.add(note)
 
     def verdicts(self, note):
         """What somebody's word says of a note. Fields that nobody spoke of are left out."""
@@ -171,14 +165,9 @@ class Model:
 
     def erase(self, matches):
         gone = [id for id, kept in self.turns.items() if matches(kept.event)]
-        touched = {note for id in gone for note in self.turns[id].notes().values()}
         self.turns = {id: kept for id, kept in self.turns.items() if id not in gone}
         left = self.notes()
         self.corrections = {note: said for note, said in self.corrections.items() if note in left}
-        for note in touched & self.corrections.keys():
-            is_made = any(self.turns[id].serial <= self.settled for id in left[note])
-            if note in self.unsettled or not is_made:
-                self.unsure.add(note)
         self.windows = {s: [id for id in w if id not in gone] for s, w in self.windows.items()}
         self.dead = [event for event in self.dead if event.id not in gone and not matches(event)]
         return len(gone)
@@ -450,7 +439,6 @@ class Machine(RuleBasedStateMachine):
             assert any(self.take_step(space, None).due_in != 0 for _ in range(2000))
             assert self.run(problems(self.store(), space)) == []
             self.compare(space, model)
-            model.settled, model.unsettled = model.serial, set()
         for name, expected in enumerate(self.expected):
             replies = self.run(self.redis.call("XRANGE", self.keys.replies(str(name)), "-", "+"))
             assert replies
@@ -467,7 +455,7 @@ class Machine(RuleBasedStateMachine):
         notes = self.ask(wire.GetList(space=space, k=200)).items
         assert {note.id: note.turns for note in notes if not note.generated} == model.notes()
         for note in notes:
-            if not note.generated and note.id not in model.unsure:
+            if not note.generated:
                 said = model.verdicts(note.id)
                 assert {name: getattr(note, name) for name in said} == said
         unchanged = {(kept.serial, kept.text) for kept in model.turns.values()}
@@ -484,7 +472,7 @@ class Machine(RuleBasedStateMachine):
         assert {note.id for note in reply.notes if not note.generated} <= current
         assert all(note.pinned or not note.outdated for note in reply.notes)
         for note in notes:
-            if note.id in current and note.id not in model.unsure and not note.outdated:
+            if note.id in current and not note.outdated:
                 given = model.verdicts(note.id).get("kind")
                 if given in ("rule", "constraint", "preference", "state"):
                     assert note.id in shown or note.text in reply.context

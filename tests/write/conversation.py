@@ -1,61 +1,45 @@
-"""A plain model of a chat, in which every message has an identity that `record` is not told."""
+"""Two plain models of `record`: what really happened in a chat, and the rule for reading words."""
 
+from itertools import product
 from typing import NamedTuple
 
 STOCK = {"user": ["yes", "no"], "assistant": ["Noted"]}
 ROLES = list(STOCK)
-HEADS = (0, 1, 2, 4)
 MOVES = ("whole", "trimmed", "new", "edit", "edit back", "rewind", "latest", "retry", "late")
 
 
 class Message(NamedTuple):
-    number: int
+    id: str
     role: str
     text: str
 
 
-def words(messages):
-    return [message[1:] for message in messages]
-
-
-def _is_trimmed(history, kept):
-    """Whether it is the history's last exchange or more, after any number of its first messages."""
-    return len(kept) <= len(history) and any(
-        kept == history[:head] + history[head - len(kept) :] for head in range(len(kept) - 1)
-    )
-
-
 class Conversation:
-    """A remark is made once, unless an edit goes back to it. Stock phrases come at any time."""
+    """Sends a history in every way that programs do. It knows which messages are really new."""
 
-    def __init__(self, dice):
-        self.dice, self.count, self.passed_over = dice, 0, 0
-        self.history, self.calls, self.sent = [], [], {}
+    def __init__(self, dice, name="", stock=0.5, moves=MOVES):
+        self.dice, self.name, self.stock, self.moves = dice, name, stock, moves
+        self.count, self.history, self.calls, self.sent = 0, [], [], set()
         self.never_again = set()
         self.wordings = {}
         """By message, the earlier texts that it has replaced."""
 
     def next_call(self):
         """The messages to send, and the indexes of those that are new."""
-        while True:
-            history, call = self._move(self.dice.choice(MOVES) if self.history else "whole")
-            if not call:
-                continue
-            new = tuple(index for index, each in enumerate(call) if each not in self.sent)
-            readings = set(self._readings(words(call)))
-            assert (new, tuple(words(history))) in readings
-            if len(readings) == 1:
-                self.history = history
-                self.calls.append(call)
-                self.sent |= dict.fromkeys(call)
-                return call, new
-            self.passed_over += 1
+        call = None
+        while not call:
+            history, call = self._move(self.dice.choice(self.moves) if self.history else "whole")
+        new = [index for index, each in enumerate(call) if each not in self.sent]
+        self.history = history
+        self.calls.append(call)
+        self.sent |= {*call}
+        return call, new
 
     def _message(self, place, text=None):
         self.count += 1
-        role = ROLES[place % 2]
-        text = text or self.dice.choice([f"Remark {self.count}", self.dice.choice(STOCK[role])])
-        return Message(self.count, role, text)
+        role, is_stock = ROLES[place % 2], self.dice.random() < self.stock
+        said = self.dice.choice(STOCK[role]) if is_stock else f"Remark {self.name}{self.count}"
+        return Message(f"{self.name}{self.count}", role, text or said)
 
     def _move(self, move):
         """The history after a move, and what is sent of it."""
@@ -68,7 +52,7 @@ class Conversation:
             case "new":
                 return old + more, more
             case "trimmed":
-                head, tail = dice.choice(HEADS), dice.randint(2, 6)
+                head, tail = dice.choice([0, 1, 2, 4]), dice.randint(2, 6)
                 return old + more, old[:head] + old[head:][-tail:] + more
             case "edit" | "edit back":
                 earlier = [
@@ -77,47 +61,39 @@ class Conversation:
                 edited = self._message(place, earlier[0] if earlier and move != "edit" else None)
                 self.wordings[edited] = [old[place].text, *earlier]
                 history = [*old[:place], edited, *old[place + 1 :]]
-                return history, history if edited.text != old[place].text else None
+                return history, history if len(old) > 2 else None
             case "rewind":
                 history = old[:place] + [self._message(place)] * (place % 2) + more
-                is_changed = place and words(history[: place + 1]) != words(old[: place + 1])
-                return history, history if is_changed else None
+                return history, history if place else None
             case "latest":
                 return old, old[min(place, len(old) - 2) :]
             case "retry":
                 return old, self.calls[-1]
             case "late":
-                return old, dice.choice(self._late_calls() or [None])
+                current = [call for call in self.calls if set(old).issuperset(call)]
+                return old, dice.choice(current or [None])
 
-    def _late_calls(self):
-        current = set(self.history)
-        return [call for call in self.calls if current.issuperset(call)]
 
-    def _readings(self, call):
-        """What is new and what the history becomes, for every move that sends these words."""
-        old, size = words(self.history), len(call)
-
-        def may_be_new(messages):
-            return all(text in STOCK[role] or (role, text) not in old for role, text in messages)
-
-        if call in map(words, self._late_calls()):
-            yield (), tuple(old)
-        if len(set(call)) <= 3:  # So short an exchange may take place again.
-            yield tuple(range(size)), (*old, *call)
-        for known in size, size - 2, size - 4:
-            kept, more = call[:known], call[known:]
-            if known >= 0 and may_be_new(more) and (not kept or _is_trimmed(old, kept)):
-                yield tuple(range(known, size)), (*old, *more)
-            # One message, a summary or an edit, between the history's start and its end.
-            for place in range(known - 3) if known <= len(old) and may_be_new(more) else ():
-                around = [*old[:place], kept[place], *old[place + 1 - known :]]
-                if kept == around != old and may_be_new([kept[place]]):
-                    yield (place, *range(known, size)), tuple(call)
-        if size == len(old):
-            changed = tuple(index for index in range(size) if call[index] != old[index])
-            if len(changed) == 1 and may_be_new([call[changed[0]]]):
-                yield changed, tuple(call)
-        for known in range(size - 5, size - 1):
-            is_said = known == size - 2 or may_be_new(call[known:])
-            if 0 < known < len(old) and call[:known] == old[:known] and is_said:
-                yield tuple(range(known, size)), tuple(call)
+def most_known(thread, call):
+    """How many of a call's messages the table in docs/frameworks.md takes as known."""
+    size, counts = len(thread), [0]
+    for head, new, tail in product(range(size + 1), (0, 1), range(size + 1)):
+        stop = head + new + tail
+        if head + tail > size or stop > len(call) or call[:head] != thread[:head]:
+            continue
+        if call[head + new : stop] == thread[size - tail :] and (
+            (tail and not head and not new)
+            or (not tail and len(call) >= 3)
+            or (tail >= 2 and stop < len(call))
+            or (tail >= 3 and call[: stop - 2] != thread[: stop - 2])
+            or (tail and new and head and head + tail == size)
+            or (tail and new and stop == size == len(call) >= 4)
+        ):
+            counts.append(head + tail)
+    common = [[0] * (size + 1) for _ in range(len(call) + 1)]
+    for i, j in product(range(1, len(call) + 1), range(1, size + 1)):
+        step = common[i - 1][j - 1] + (call[i - 1] == thread[j - 1])
+        common[i][j] = max(step, common[i - 1][j], common[i][j - 1])
+        if min(i, j) >= 4 and call[i - 4 : i] == thread[j - 4 : j] and len({*call[i - 4 : i]}) == 4:
+            counts.append(common[i][j])
+    return max(counts)

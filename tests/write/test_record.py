@@ -2,6 +2,7 @@
 
 import json
 import random
+from uuid import uuid4
 
 import pytest
 
@@ -90,6 +91,39 @@ async def test_two_bindings_take_turns(memory, space, agents):
         history += f"Question {number}", "Noted"
         assert await bindings[number % 2].record(chat(history)) == 2
     assert await texts(memory, space) == history
+
+
+@pytest.mark.parametrize("opening", [[], ["Hi", "Hello"]])
+async def test_two_conversations_may_take_turns_in_one_session(memory, space, opening):
+    histories = {"trains": [*opening], "bees": [*opening]}
+    for number in range(3):
+        for subject, history in histories.items():
+            history += f"Question {number} on {subject}", f"On {subject}" if opening else "Noted"
+            await record(memory, space, history)
+        if number == 1:
+            await memory.forget(space=space, turn=(await stored(memory, space))[-2].id)
+    questions = [text for text in await texts(memory, space) if "Question" in text]
+    assert len(questions) == len(set(questions)) == 5
+    await check(memory.transport, space)
+
+
+async def test_ids_tell_a_repeat_from_a_retry_even_after_a_forget(memory, space):
+    def exchange(id):
+        return [("user", "yes"), {"role": "assistant", "content": "Noted", "id": id}]
+
+    binding = memory.bind(space, "s")
+    assert [await binding.record(exchange(id)) for id in "aabcab"] == [2, 0, 2, 2, 0, 0]
+    await memory.forget(space=space, turn=(await stored(memory, space))[1].id)
+    assert await binding.record(exchange("a")) == 0
+
+
+async def test_ids_that_a_framework_makes_up_do_not_count(memory, space):
+    binding = memory.bind(space, "s")
+    for new in 2, 0:
+        rebuilt = [{"type": "human", "content": text, "id": str(uuid4())} for text in "ab"]
+        assert await binding.record(rebuilt) == new
+    noted = {"role": "assistant", "content": "Noted", "id": "__fake_id__"}
+    assert [await binding.record([("user", text), noted]) for text in "cd"] == [2, 2]
 
 
 async def test_two_agents_may_each_say_the_same(memory, space):
@@ -276,7 +310,7 @@ async def test_edits_trims_retries_and_forgets_match_a_plain_model(memory, space
     for _ in range(25):
         call, new = model.next_call()
         arrived = [call[index] for index in new]
-        shaped = [{"role": role, "content": text} for _, role, text in call]
+        shaped = [{"id": id, "role": role, "content": text} for id, role, text in call]
         assert await dice.choice(bindings).record(shaped) == len(arrived), model.calls
         kept += [message.text for message in arrived]
         # An edit that goes back to forgotten words is tested above.

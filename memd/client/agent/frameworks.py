@@ -4,6 +4,7 @@ Messages and their parts may be objects or dictionaries. Each has a type, which 
 give a meaning. A type that is in none of them is an error, since skipping it could lose words.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from memd import wire
 from memd.client.agent.fields import field
 from memd.client.agent.tool_results import ToolResults
 from memd.errors import Invalid, TooLarge
+from memd.wire.messages import MAX_NAME_LENGTH
 
 
 class Said(NamedTuple):
@@ -18,6 +20,7 @@ class Said(NamedTuple):
     speaker: str | None
     """For a tool's result, the tool."""
     text: str
+    id: str | None = None
 
 
 class _Spoken(NamedTuple):
@@ -85,6 +88,9 @@ _TOOL_ENDINGS = (
 
 _EXPECTED = '`record` takes a list of messages such as {"role": "user", "content": "Hi"}'
 _ABSENT = object()
+# What the OpenAI Agents SDK gives every answer of a model that has no ids.
+_PLACEHOLDER_ID = "__fake_id__"
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def read_messages(messages: Iterable[object], *, tool_results: bool = False) -> list[Said]:
@@ -112,7 +118,8 @@ def read_messages(messages: Iterable[object], *, tool_results: bool = False) -> 
         else:
             whole += kept
             if spoken:
-                whole.append((Said(spoken.role, field(message, "name") or None, ""), [text]))
+                name = field(message, "name") or None
+                whole.append((Said(spoken.role, name, "", _lasting_id(message, spoken)), [text]))
         open_chunk = message if is_chunk and field(message, "chunk_position") != "last" else None
     said = (each._replace(text="".join(texts)) for each, texts in whole)
     return [each for each in said if each.text.strip()]
@@ -135,6 +142,16 @@ def _spoken(message: object) -> _Spoken | None:
         _require_unspoken(kind, "role or type")
         return None
     return _SPOKEN[kind]._replace(is_chunk=True) if _is_chat_chunk(message) else _SPOKEN[kind]
+
+
+def _lasting_id(message: object, spoken: _Spoken) -> str | None:
+    """Its id, if it will have the same one the next time that the history is passed."""
+    id = field(message, "id") or field(message, "provider_response_id")
+    if spoken.is_chunk or not isinstance(id, str) or id == _PLACEHOLDER_ID:
+        return None
+    # LangGraph gives a new UUID to each message that it is handed without an id, on every run.
+    is_made_up = field(message, "type") in ("human", "ai", "chat") and _UUID.fullmatch(id)
+    return None if is_made_up or len(id) > MAX_NAME_LENGTH else id
 
 
 def _is_chat_chunk(message: object) -> bool:

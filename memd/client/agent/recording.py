@@ -65,7 +65,8 @@ def _message(said: Said, speaker: str | None, meta: Mapping[str, Any] | None) ->
     if said.role == "tool":
         # A tool is not one of the space's speakers.
         name, meta = None, {**(meta or {}), TOOL_RESULT: name or ""}
-    return {"role": said.role, "speaker": name, "text": _text_to_send(said.text), "meta": meta}
+    text = _text_to_send(said.text)
+    return {"id": said.id, "role": said.role, "speaker": name, "text": text, "meta": meta}
 
 
 def _text_to_send(text: str) -> str:

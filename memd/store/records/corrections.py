@@ -38,6 +38,9 @@ class Corrections(Struct, array_like=True, frozen=True):
     marks: tuple[Mark, ...] = ()
     """In entry order."""
     replacements: tuple[Replacement, ...] = ()
+    held: tuple[tuple[int, int], ...] = ()
+    """For each of the note's turns that was erased ahead of the queue: its serial, and the latest
+    one at that time. In entry order the note existed in between, though the queue never sees it."""
 
     def __bool__(self) -> bool:
         return bool(self.marks or self.replacements)

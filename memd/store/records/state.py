@@ -66,8 +66,8 @@ class Language(Struct):
 class Recording(Struct):
     """A `record` that is being stored. Its messages are named by their index."""
 
-    new: list[tuple[int, int]] = []
-    """Each new message, and the `before` of its turn."""
+    new: list[tuple[int, int, int]] = []
+    """Each new message, and the `follows` and `before` of its turn."""
     stored: int = 0
     left_out: int = 0
     too_large: list[int] = []

@@ -77,8 +77,8 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
     """The file or URL of a turn that is a document."""
     replaces: list[int] | None = None
     """The addresses of the turns that its `replaces` names. None if it had no `replaces`."""
-    replaced: bool = False
-    """An edit or a rewind has taken it out of its session's branch."""
+    follows: int = 0
+    """For a recorded message, the one before it in its history. See `write/history/threads.py`."""
     masked_digests: dict[int, int] = {}
     """For each of `digests` whose text had a credential and is gone: that of the text masked."""
 
@@ -88,6 +88,10 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
         return list(dict.fromkeys([*digests, *masked]))
 
     pasted: bool = False
+    message_id: int = 0
+    """For a recorded message, the digest of the id that its framework gave it."""
+    replaced_by: list[int] = []
+    """The addresses of the turns whose `replaces` names it."""
 
     @property
     def is_read(self) -> bool:

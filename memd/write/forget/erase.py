@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import ceil
 
 from memd.notes.outdated import sync_outdated
+from memd.notes.pieces import STEP_CHARACTERS, find_spans, pieces_of
 from memd.notes.remove import remove_occurrences
 from memd.store.draft import Draft
 from memd.store.records import work
@@ -15,9 +16,38 @@ STEP_OCCURRENCES = 32
 
 async def erase(draft: Draft, entry: work.Cause, victims: Sequence[TurnRecord]) -> int:
     """Erase as many of the turns as one step allows, first ones first. Returns how many."""
+    victims, overtaking = await _split_if_corrected(draft, victims)
+    counts = [turn.pieces for turn in overtaking]
     bare = await strip(draft, victims)
+    stripped = [
+        piece
+        for turn, count in zip(overtaking, counts, strict=True)
+        for piece in pieces_of(draft.name, turn, draft.bodies[turn.address], turn.pieces, count)
+    ]
+    await correct.overtake(draft, stripped)
     await remove_turns(draft, entry, bare)
     return len(bare)
+
+
+async def _split_if_corrected(
+    draft: Draft, victims: Sequence[TurnRecord]
+) -> tuple[Sequence[TurnRecord], list[TurnRecord]]:
+    """The victims of this step, and those of them whose notes the queue may have to correct."""
+    if not draft.queue_length:
+        return victims, []
+    overtaking, size = [], 0
+    for count, turn in enumerate(victims):
+        if count == STEP_OCCURRENCES or size > STEP_CHARACTERS:
+            victims = victims[:count]
+            break
+        if turn.notes and (draft.state.size.corrected or turn.replaced_by):
+            overtaking.append(turn)
+            size += turn.size
+    await draft.fetch(draft.bodies.load(turn.address for turn in overtaking))
+    for turn in overtaking:
+        if (body := draft.bodies[turn.address]).spans is None:
+            await find_spans(turn, body)
+    return victims, overtaking
 
 
 async def strip(draft: Draft, victims: Sequence[TurnRecord]) -> list[TurnRecord]:

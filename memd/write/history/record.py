@@ -2,25 +2,22 @@
 
 The worker decides, inside a commit, so every sender gets the same answer and none has to remember
 what it sent. The event stays at the head of the inbox until all of its new turns are stored.
-
-A session's branch is its messages as the conversation stands: without those that an edit or a
-rewind has replaced. They stay stored, but a history that has their words again is saying them anew.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
 
 from memd import wire
 from memd.credentials.masking import count_masks
 from memd.store import forgotten
 from memd.store.addresses import turn_address
 from memd.store.draft import Draft
-from memd.store.forgotten import Gap, Hasher
+from memd.store.forgotten import Hasher
 from memd.store.ids import digest
 from memd.store.records.state import Recording
 from memd.wire.messages import MAX_MESSAGES, MAX_TEXT_BYTES
-from memd.write.history.align import Line, Matches, align, replaced
+from memd.write.history import threads
+from memd.write.history.align import SHORTEST_HISTORY, Line
+from memd.write.history.threads import Known, Reading
 from memd.write.history.unmasked import digests_as_sent
 
 FURTHEST_BACK = 2 * MAX_MESSAGES
@@ -31,28 +28,21 @@ _STEP_FACETS = 500
 _STEP_CHARACTERS = 1_000_000
 
 
-class Known(NamedTuple):
-    """A message of the session. It may be forgotten, or cut."""
-
-    address: int
-    before: int
-    line: Line
-    agent: str | None = None
-    is_whole: bool = False
-    is_replaced: bool = False
-    is_gap: bool = False
-
-
 async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.Error:
     """Decide which of the messages to store."""
     hashes = await forgotten.hasher(draft)
     texts = [digest(message.text) for message in event.messages]
     ids = [_turn_id(id, index) for index in range(len(texts))]
     lines = [
-        Line(hashes.words(event.session, m.role, text), hashes.speaker(event.session, m.speaker))
-        for m, text in zip(event.messages, texts, strict=True)
+        Line(
+            hashes.words(event.session, message.role, text),
+            hashes.speaker(event.session, message.speaker),
+            hashes.message_id(event.session, _id_digest(message)),
+        )
+        for message, text in zip(event.messages, texts, strict=True)
     ]
-    known, leaving = await _recognise(draft, hashes, event, lines)
+    reading = await _recognise(draft, hashes, event, lines)
+    known = reading.known
     unknown = [index for index in range(len(lines)) if index not in known]
 
     await draft.fetch(
@@ -72,26 +62,19 @@ async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.E
         message = "`id` is taken by a record of other messages, so nothing was stored"
         return wire.Error(id=id, code="conflict", message=message)
 
-    # A record that has been stored before says nothing of where the conversation is by now.
-    if not taken:
-        _take_off_branch(draft, hashes, event.session, leaving)
-    recording, before = Recording(left_out=len(left_out)), 0
-    for index in reversed(range(len(lines))):
-        if index in known:
-            before = known[index].address
-        elif len(event.messages[index].text.encode()) > MAX_TEXT_BYTES:
-            # One that a known message follows was reported when it was new.
-            recording.too_large[:0] = [] if before else [index]
-        elif index not in left_out and index not in taken:
-            recording.new.append((index, before))
-    recording.new.reverse()
-    return recording
+    oversized = {i for i in unknown if len(event.messages[i].text.encode()) > MAX_TEXT_BYTES}
+    passed_over = oversized | left_out | taken.keys()
+    new = reading.joints([index for index in unknown if index not in passed_over])
+    # One that a known message follows was reported when it was new.
+    last_known = max(known, default=-1)
+    too_large = sorted(index for index in oversized if index > last_known)
+    return Recording(new, left_out=len(left_out), too_large=too_large)
 
 
-def next_turns(recording: Recording, id: str, event: wire.Record) -> list[tuple[wire.Turn, int]]:
-    """As many of the new turns as one commit holds, each with the address that it stands before."""
+def next_turns(recording: Recording, id: str, event: wire.Record) -> list[wire.Turn]:
+    """As many of the new turns as one commit holds."""
     turns, facets, size = [], 0, 0
-    for index, before in recording.new[recording.stored : recording.stored + _STEP_TURNS]:
+    for index, _, _ in recording.new[recording.stored : recording.stored + _STEP_TURNS]:
         if facets > _STEP_FACETS or size > _STEP_CHARACTERS:
             break
         message = event.messages[index]
@@ -107,14 +90,25 @@ def next_turns(recording: Recording, id: str, event: wire.Record) -> list[tuple[
             at=message.at or event.at,
             meta=message.meta,
         )
-        turns.append((turn, before))
+        turns.append(turn)
         facets, size = facets + len(message.meta), size + len(message.text)
     return turns
 
 
+def note_stored(
+    draft: Draft, recording: Recording, id: str, event: wire.Record, count: int
+) -> None:
+    """Put the turns that have just been stored in their thread."""
+    for index, follows, before in recording.new[recording.stored : recording.stored + count]:
+        turn = draft.turns[draft.ids[_turn_id(id, index)]]
+        turn.follows, turn.before = follows, before
+        turn.message_id = _id_digest(event.messages[index])
+    recording.stored += count
+
+
 def receipt(recording: Recording, id: str, event: wire.Record) -> wire.Recorded:
-    masked = count_masks([event.messages[index] for index, _ in recording.new])
-    turns = [_turn_id(id, index) for index, _ in recording.new]
+    masked = count_masks([event.messages[index] for index, _, _ in recording.new])
+    turns = [_turn_id(id, index) for index, _, _ in recording.new]
     return wire.Recorded(
         id=id,
         turns=turns,
@@ -128,44 +122,27 @@ def _turn_id(id: str, index: int) -> str:
     return f"{id}.{index}"
 
 
+def _id_digest(message: wire.Said) -> int:
+    return digest(message.id) if message.id else 0
+
+
 async def _recognise(
     draft: Draft, hashes: Hasher, event: wire.Record, lines: list[Line]
-) -> tuple[dict[int, Known], list[Known]]:
-    """What the branch has of these messages, by their index, and what the others replace."""
+) -> Reading:
     for reach in min(_FIRST_LOOK_BACK + 2 * len(lines), FURTHEST_BACK), FURTHEST_BACK:
-        branch, is_complete = await _read_branch(draft, hashes, event, reach)
-        matches = align([each.line for each in branch], lines)
-        own = [each for each in branch if not each.is_whole or each.agent == event.agent]
-        if event.agent and len(own) < len(branch):
-            # Agents may share a history, but two that each say "Done" have both said it.
-            own_matches = align([each.line for each in own], lines)
-            if len(matches) <= max(len(own_matches), 1):
-                branch, matches = own, own_matches
-        if is_complete or len(lines) <= 2 or _has_no_edits(matches):
+        session, is_complete = await _read_session(draft, hashes, event, reach)
+        reading = threads.read(session, lines, event.agent)
+        # Otherwise what looks new may only be older than the part of the session that was read.
+        has_no_edits = max(reading.known, default=0) == len(reading.known) - 1
+        if is_complete or len(lines) < SHORTEST_HISTORY or has_no_edits:
             break
-    leaving = [branch[place] for place in replaced(matches, len(branch), len(lines))]
-    return {index: branch[place] for index, place in matches}, leaving
+    return reading
 
 
-def _take_off_branch(draft: Draft, hashes: Hasher, session: str, leaving: list[Known]) -> None:
-    for each in leaving:
-        if each.is_gap:
-            forgotten.replace_gap(
-                draft, hashes, session, Gap(each.address, each.before, *each.line)
-            )
-        else:
-            draft.turns[each.address].replaced = True
-
-
-def _has_no_edits(matches: Matches) -> bool:
-    """Otherwise what looks new may only be older than the part of the session that was read."""
-    return bool(matches) and matches[-1][0] == len(matches) - 1
-
-
-async def _read_branch(
+async def _read_session(
     draft: Draft, hashes: Hasher, event: wire.Record, reach: int
 ) -> tuple[list[Known], bool]:
-    """The branch, among a session's last `reach` turns, and whether it has no earlier ones."""
+    """The messages among a session's last `reach` turns, and whether it has no earlier ones."""
     name = event.session
     gaps = forgotten.read_gaps(draft, hashes, name, reach)
     await draft.fetch(draft.sessions.load([name]), gaps)
@@ -174,40 +151,21 @@ async def _read_branch(
         start = max(session.next_position - reach, 0)
         addresses = [turn_address(session.number, at) for at in range(start, session.next_position)]
     found = [
-        Known(
-            gap.address,
-            gap.before,
-            Line(gap.words, gap.speaker),
-            is_replaced=not gap.words,
-            is_gap=True,
-        )
+        Known(gap.address, gap.follows, gap.before, Line(gap.words, gap.speaker, gap.id))
         for gap in gaps.value
     ]
-    await draft.fetch(draft.turns.load(addresses))
-    as_sent = await digests_as_sent(draft, draft.turns.found(addresses), event)
-    for turn in draft.turns.found(addresses):
+    turns = await draft.find(draft.turns, addresses)
+    as_sent = await digests_as_sent(draft, turns, event)
+    for turn in turns:
         if turn.is_message:
-            words = hashes.words(name, turn.role, as_sent.get(turn.address, turn.digests[0]))
-            line = Line(words, hashes.speaker(name, turn.speaker))
-            is_whole = len(turn.digests) == 1
-            found.append(
-                Known(turn.address, turn.before, line, turn.agent, is_whole, turn.replaced)
+            line = Line(
+                hashes.words(name, turn.role, as_sent.get(turn.address, turn.digests[0])),
+                hashes.speaker(name, turn.speaker),
+                hashes.message_id(name, turn.message_id),
             )
-    in_order = _in_order(sorted(found)[-reach:])
-    return [each for each in in_order if not each.is_replaced], not start and len(found) < reach
-
-
-def _in_order(by_address: Sequence[Known]) -> list[Known]:
-    """An edit is stored last, but stands before the message that followed it in the history."""
-    addresses = {each.address for each in by_address}
-    preceding = defaultdict(list)
-    for each in by_address:
-        preceding[each.before if each.before in addresses else 0].append(each)
-    backwards, waiting = [], preceding[0]
-    while waiting:
-        backwards.append(each := waiting.pop())
-        waiting += preceding[each.address]
-    return backwards[::-1]
+            is_whole = len(turn.digests) == 1
+            found.append(Known(turn.address, turn.follows, turn.before, line, turn.agent, is_whole))
+    return sorted(found)[-reach:], not start and len(found) < reach
 
 
 def _forgotten_elsewhere(draft: Draft, lines: list[Line], unknown: set[int]) -> set[int]:
@@ -216,12 +174,13 @@ def _forgotten_elsewhere(draft: Draft, lines: list[Line], unknown: set[int]) -> 
     Only a history with more copies of the words than were forgotten shows that they were said anew.
     """
     blocked = set()
-    copies: Counter[Line] = Counter()
+    copies: Counter[tuple[int, int]] = Counter()
     for index, line in enumerate(lines):
-        copies[line] += 1
+        said = line.words, line.speaker
+        copies[said] += 1
         if index in unknown:
             by_speaker = draft.forgotten.get(line.words) or {}
             speakers = (0, line.speaker) if line.speaker else by_speaker
-            if copies[line] <= sum(by_speaker.get(speaker, 0) for speaker in speakers):
+            if copies[said] <= sum(by_speaker.get(speaker, 0) for speaker in speakers):
                 blocked.add(index)
     return blocked

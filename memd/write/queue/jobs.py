@@ -130,10 +130,18 @@ async def _strip_former_generation(draft: Draft, jobs: Sequence[work.Job]) -> Se
         # labels could miss that a text was pasted.
         if len(turn.digests) == 1:
             body = draft.bodies[turn.address]
-            body.spans = None
+            # A mark or a rating belongs to a note's words, which a new split could divide.
+            if not await _is_spoken_of(draft, turn):
+                body.spans = None
             if draft.state.reindex.former:
                 body.labels = {}
     return jobs[: min((index for index, _ in former.values()), default=len(jobs))]
+
+
+async def _is_spoken_of(draft: Draft, turn: TurnRecord) -> bool:
+    numbers = [piece.note for piece in pieces_of(draft.name, turn, draft.bodies[turn.address])]
+    await draft.fetch(draft.corrections.load(numbers), draft.feedback.load(numbers))
+    return bool(draft.corrections.found(numbers) or draft.feedback.found(numbers))
 
 
 async def _load(draft: Draft, jobs: Sequence[work.Job]) -> Sequence[work.Job]:
