@@ -37,6 +37,14 @@ async def test_the_keyboard_keeps_its_place(door, visit, demo, space):
     await expect(page.locator(".card").first).to_be_in_viewport()
 
 
+async def test_the_keyboard_follows_a_line_to_its_new_group(door, visit, memory, space):
+    await memory.publish("Always answer in French", kind="rule", space=space, wait=True)
+    page = await visit(await link(door, space))
+    await page.get_by_role("button", name="Pin", exact=True).press("Tab")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".line.outdated a")).to_be_focused()
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 async def test_no_view_has_an_accessibility_fault(door, visit, demo, scheme):
     page = await visit(await link(door, demo), color_scheme=scheme)

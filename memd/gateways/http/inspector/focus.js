@@ -3,6 +3,7 @@
 import { linkTo } from "./place.js";
 
 const find = (selector) => document.querySelector(selector);
+const linkOf = (note) => find(`[data-note="${CSS.escape(note)}"]`);
 
 /** What had the focus when the dialog opened, and the regions around it. */
 let beforeDialog = [];
@@ -10,6 +11,7 @@ let beforeDialog = [];
 /** Runs `draw`, which takes the page from the place `from` to the place `to`. */
 export function keepingFocus(from, to, draw) {
   const [held, oldDialog] = [holders(document.activeElement), find("dialog")];
+  const inLine = find(".line:has(:focus-visible) [data-note]")?.dataset.note;
   draw();
   const dialog = find("dialog");
 
@@ -23,7 +25,10 @@ export function keepingFocus(from, to, draw) {
   } else if (to.note && to.note !== from.note) {
     find("#note")?.focus();
   } else if (from.note && !to.note && held.some((each) => each.id === "note")) {
-    (find(`[data-note="${CSS.escape(from.note)}"]`) ?? find("#results"))?.focus();
+    (linkOf(from.note) ?? find("#results"))?.focus();
+  } else if (inLine && document.activeElement === document.body && linkOf(inLine)) {
+    // A line that is pinned or retired moves to another group, and the keyboard goes with it.
+    linkOf(inLine).focus();
   } else if (oldDialog || document.activeElement === document.body) {
     const kept = (oldDialog ? beforeDialog : held).find((each) => each.isConnected);
     kept?.focus({ preventScroll: true });
