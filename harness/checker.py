@@ -537,8 +537,9 @@ class Snapshot:
         if (hashes or gaps or lapsed) and hashes.pop(b"key", None) is None:
             yield "hashes of forgotten turns have lost their key"
         for field, speakers in hashes.items():
-            msgspec.msgpack.decode(speakers, type=dict[int, int])
-            if len(field) != 8:
+            is_source = len(field) == 9 and field.startswith(b"s")
+            msgspec.msgpack.decode(speakers, type=str if is_source else dict[int, int])
+            if len(field) != 8 and not is_source:
                 yield f"not a hash of a forgotten turn: {field!r}"
         for gap in gaps:
             if len(gap) != 56 or int.from_bytes(gap[8:16]) in self.turns:

@@ -15,6 +15,7 @@ from memd.client.memory import Memory
 from memd.credentials.masking import count_masks, mask_entry, mask_message
 from memd.errors import TooLarge, Unavailable
 from memd.store.ids import note_id
+from memd.store.times import moment
 from memd.wire.messages import MAX_NAME_LENGTH
 
 _COPY = "~masked"
@@ -77,6 +78,12 @@ async def _replace(memory: Memory, copy: wire.Turn, renamed: dict[str, str]) -> 
     after = await standing_of(await store.open(copy.space), new_id, copy.replaces)
     for mark in marks_to_restore(copy.space, before, after):
         wire.unless_error(await memory.call(mark))
+    space = await store.open(copy.space)
+    for old, new in counterparts(before, after):
+        for rating in await space.find_one(space.feedback, old) or []:
+            fields = {"id": rating.id, "note": note_id(new), "at": moment(rating.at)}
+            feedback = {"space": copy.space, "useful": rating.useful, **fields}
+            wire.unless_error(await memory.call(wire.build(wire.Feedback, feedback)))
     await memory.forget(space=copy.space, turn=id)
     renamed[id] = new_id
     renamed.update((note_id(old), note_id(new)) for old, new in counterparts(before, after))

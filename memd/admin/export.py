@@ -143,7 +143,11 @@ async def _feedback(store: Store, name: str, forgets: Forgets) -> AsyncIterator[
             if turn and not forgets.hide(space, turn) and note.number not in forgets.notes:
                 for rating in space.feedback.get(note.number) or []:
                     yield wire.Feedback(
-                        space=name, id=rating.id, note=note_id(note.number), useful=rating.useful
+                        space=name,
+                        id=rating.id,
+                        note=note_id(note.number),
+                        useful=rating.useful,
+                        at=moment(rating.at),
                     )
 
 

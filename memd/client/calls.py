@@ -113,7 +113,7 @@ class Client:
         return await self._ask(wire.Done, wire.build(wire.End, _fields(locals())))
 
     async def feedback(
-        self, note: str, *, space: str, useful: bool, id: str | None = None
+        self, note: str, *, space: str, useful: bool, at: When | None = None, id: str | None = None
     ) -> wire.Done:
         """Move a note up or down among near-equals."""
         return await self._ask(wire.Done, wire.build(wire.Feedback, _fields(locals())))

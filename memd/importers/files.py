@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple, TextIO, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from memd import wire
 from memd.client.spool import Spool
@@ -23,7 +24,7 @@ from memd.importers.readers.json_text import is_one_object
 from memd.importers.readers.shapes import Shapes
 from memd.importers.readers.table import read_table
 from memd.importers.readers.times import DateOrder, read_time
-from memd.store.ids import note_id_in
+from memd.store.ids import note_id_in, parse_note_id
 from memd.store.times import micros
 from memd.wire.messages import MAX_NAMES
 
@@ -49,8 +50,15 @@ class Options(NamedTuple):
 class Ready(NamedTuple):
     where: str
     event: wire.Event
-    is_known_by_file: bool = False
-    """It is a turn with no id or time of its own, so another file's equal turn is another."""
+    needs_origin: bool = False
+    """It is a turn whose id depends on which file it is in."""
+    is_in_files_session: bool = False
+
+    def id_in(self, name: str) -> str:
+        """The id that such a turn would have in a file of that name."""
+        turn = cast(wire.Turn, self.event)
+        turn = replace(turn, session=name) if self.is_in_files_session else turn
+        return Namer.renamed(turn.id or "", _content(turn, name))
 
 
 @dataclass
@@ -126,30 +134,36 @@ def as_events(found: Found, origin: str, options: Options) -> Iterator[Ready | S
                 yield item
                 continue
             try:
-                event = _parse(item.values, options)
+                event = _parse(item.values, options, namer)
             except (Invalid, TooLarge) as error:
                 hint = "; if the file is not UTF-8, use --encoding" * ("surrogate" in str(error))
                 yield Bad(item.where, f"{error}{hint}")
                 continue
-            is_known_by_file = isinstance(event, wire.Turn) and not (event.id or event.at)
+            needs_origin = (
+                isinstance(event, wire.Turn)
+                and not event.id
+                and (item.is_in_files_session or not event.at)
+            )
             # A forget gets none: a second run stores its turns again, so it must run again too.
             if event.id is None and isinstance(event, wire.Turn | wire.Feedback | wire.Mark):
                 event.id = namer.name(_content(event, origin), scope=event.space)
-            yield Ready(item.where, event, is_known_by_file)
+            if isinstance(event, wire.Turn) and parse_note_id(event.id or "") is not None:
+                namer.note(event.id or "")
+            yield Ready(item.where, event, needs_origin, item.is_in_files_session)
 
 
-def _parse(fields: dict[str, Any], options: Options) -> wire.Event:
+def _parse(fields: dict[str, Any], options: Options, namer: Namer) -> wire.Event:
     own = fields.get("space")
     space = next(name for name in (options.space, own, "default") if name is not None)
     if (at := fields.get("at")) is not None:
         fields = fields | {"at": None if at == "" else read_time(at, options.date_order)}
     event = wire.parse_event(fields | {"space": space})
     if isinstance(own, str) and own != space:
-        _rename_notes(event, own.encode(errors="replace").decode())
+        _rename_notes(event, own.encode(errors="replace").decode(), namer)
     return event
 
 
-def _rename_notes(event: wire.Event, original_space: str) -> None:
+def _rename_notes(event: wire.Event, original_space: str, namer: Namer) -> None:
     """A note's id depends on its space."""
 
     def renamed(id: str) -> str:
@@ -160,10 +174,10 @@ def _rename_notes(event: wire.Event, original_space: str) -> None:
     if isinstance(event, wire.Forget) and event.notes:
         event.notes = list(map(renamed, event.notes))
     if isinstance(event, wire.Turn):
-        # A turn's id may look like a note's, and stays as it is. One of the two names nothing.
-        event.replaces = list(dict.fromkeys([*map(renamed, event.replaces), *event.replaces]))[
-            :MAX_NAMES
-        ]
+        # A turn's id may look like a note's, and stays as it is. Unless that turn is in this
+        # file there is no telling, so both are named as far as there is room.
+        likely = [id if namer.has_noted(id) else renamed(id) for id in event.replaces]
+        event.replaces = list(dict.fromkeys([*likely, *event.replaces]))[:MAX_NAMES]
 
 
 def _content(event: wire.Turn | wire.Feedback | wire.Mark, origin: str) -> tuple[object, ...]:

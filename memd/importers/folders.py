@@ -5,15 +5,18 @@ folder's name, or `name@hash` if another folder has that. `meta` holds the name 
 """
 
 import os
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, cast
 
 from memd.client.memory import Memory
 from memd.errors import Invalid
+from memd.importers.fingerprints import exchange
 from memd.store.ids import digest
 from memd.store.times import micros
 from memd.wire.messages import MAX_K
@@ -56,17 +59,39 @@ async def find_folder(
 ) -> Folder:
     name = given_name or root.name
     path = _full_path(root)
-    known = await _folders_named(memory, space, {name, root.name})
+    at_path, untouched = f"folder {path}", _fingerprints(files)
+    seen = await exchange(memory, space, dict.fromkeys([at_path, *untouched]))
+    votes = Counter(seen[each] for each in untouched if each in seen)
+    former = seen.get(at_path) or next((f for f in votes if 2 * votes[f] > len(untouched)), "")
+    known = await _folders_named(memory, space, {name, root.name, _name_in(former) or name})
     label = given_name or next((f.label for f in known.values() if path in f.paths), None)
+    if label is None and former:
+        # It was renamed, or all of it was forgotten. Another folder may have taken its label since.
+        paths = known[former].paths if former in known else ()
+        label = None if any(map(os.path.exists, paths)) else former
     if label is None:
         homeless = (f for f in known.values() if not any(map(os.path.exists, f.paths)))
         label = next((f.label for f in homeless if _has_moved(f, root, len(files), read)), None)
     if label is None:
         label = f"{name}@{digest(path):016x}"[:-8] if name in known else name
     folder = known.get(label) or Folder(label)
-    folder.meta = {"folder": root.name if label.startswith(f"{root.name}@") else name}
-    folder.meta["folder_path"] = path
+    folder.meta = {"folder": _name_in(label), "folder_path": path}
+    await exchange(memory, space, dict.fromkeys([at_path, *untouched], label))
     return folder
+
+
+def _name_in(label: str) -> str:
+    return re.sub(r"@[0-9a-f]{8}$", "", label)
+
+
+def _fingerprints(files: Mapping[str, Path]) -> list[str]:
+    """Of a folder's first files. They last when it is renamed or moved, but a copy has others."""
+    found = []
+    for name, path in islice(files.items(), MAX_K):
+        with suppress(OSError):
+            status = path.stat()
+            found.append(f"file {status.st_dev} {status.st_ino} {status.st_mtime_ns} {name}")
+    return found
 
 
 def _full_path(root: Path) -> str:

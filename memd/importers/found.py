@@ -13,6 +13,8 @@ class Fields(NamedTuple):
 
     where: str
     values: dict[str, Any]
+    is_in_files_session: bool = False
+    """It names no session, and has been given its file's name for one."""
 
 
 class Skipped(NamedTuple):
@@ -55,6 +57,7 @@ class Namer:
     def __init__(self) -> None:
         self._counts = sqlite3.connect("")
         self._counts.execute("CREATE TABLE seen (hash INTEGER PRIMARY KEY, times)")
+        self._counts.execute("CREATE TABLE noted (name TEXT PRIMARY KEY)")
 
     def name(self, content: object, scope: str = "") -> str:
         hashed = digest(ascii(content))
@@ -63,6 +66,17 @@ class Namer:
         times = row[0] + 1 if row else 1
         self._counts.execute("REPLACE INTO seen VALUES (?, ?)", [key, times])
         return f"{hashed:016x}" + f"-{times}" * (times > 1)
+
+    @staticmethod
+    def renamed(name: str, content: object) -> str:
+        """The name of the same repeat of other content."""
+        return f"{digest(ascii(content)):016x}{name[16:]}"
+
+    def note(self, name: str) -> None:
+        self._counts.execute("REPLACE INTO noted VALUES (?)", [name])
+
+    def has_noted(self, name: str) -> bool:
+        return bool(self._counts.execute("SELECT 1 FROM noted WHERE name = ?", [name]).fetchone())
 
     def close(self) -> None:
         self._counts.close()

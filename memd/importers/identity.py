@@ -1,124 +1,159 @@
-"""Telling which earlier import, if any, was of this same file.
+"""Telling which earlier import, if any, had these same lines.
 
-A turn with neither an id nor a time is known only by its words and its file. Its id is
-`content@file`, where `file` is a hash of the full path at which the file was first imported.
-memd 0.1.0 left `@file` out.
+A turn with no id is known by its content, which has its file's name if it has no time or no
+session. With no time its id also ends in `@file`, a hash of the path at which it was first
+imported; memd 0.1.0 left that out. The name and that suffix are the line's origin.
+
+A space keeps origins under fingerprints of how each source began. They outlast a forget, so a
+copy, a renamed file or a longer pipe gets the same ids as before, and what was forgotten stays out.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import accumulate
+from os import stat_result
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 import anyio
 
 from memd import wire
 from memd.client.memory import Memory
+from memd.importers.files import STDIN, Ready
+from memd.importers.fingerprints import exchange, hashed
 from memd.importers.readers.shapes import is_made_up_session
 from memd.store.ids import digest
 from memd.store.times import micros
 from memd.wire.messages import MAX_K
 
-# In a turn's `meta`: a hash of its file's inode, which stays the same when the file is moved, and,
-# if the file's path is not the one in the turn's id, a hash of that path.
-_INODE, _PATH = "imported_file", "imported_path"
+OPENING = MAX_K
+"""A source is known by this many events, from the first that needs an origin."""
 
 
 class Origin(NamedTuple):
-    """What marks a turn as one file's."""
+    name: str
+    suffix: str
 
-    suffix: str = ""
-    meta: Mapping[str, str] = {}
-    shared_session: str | None = None
+
+@dataclass
+class Origins:
+    """Those of one source's lines."""
+
+    opening: Mapping[str, Origin]
+    rest: Origin
+    session_suffix: str
+    shared_session: str | None
     """The session that is named after the file, if another file has it already."""
 
-    def mark(self, turn: wire.Turn) -> None:
-        turn.id = f"{turn.id}{self.suffix}"
-        if is_made_up_session(turn.session) or turn.session == self.shared_session:
-            turn.session += self.suffix  # Conversations in two files may open with the same words.
-        turn.meta = {**turn.meta, **self.meta}
+    def marked(self, item: Ready) -> wire.Event:
+        if not item.needs_origin:
+            return item.event
+        turn = cast(wire.Turn, item.event)
+        origin = self.opening.get(item.id_in(""), self.rest)
+        turn.id = item.id_in(origin.name)
+        if turn.at is None:
+            turn.id += origin.suffix
+            # Conversations in two files may open with the same words.
+            if is_made_up_session(turn.session) or turn.session == self.shared_session:
+                turn.session += self.session_suffix
+        return turn
 
 
-class Line(NamedTuple):
-    """A turn that is known by its file, with its id before `@file` is added."""
+async def origins_of(
+    memory: Memory, path: Path, given_name: str | None, opening: Sequence[Ready], is_all: bool
+) -> Origins:
+    """`is_all` says that the source has no more after these."""
+    space, lines = opening[0].event.space, [item.id_in("") for item in opening]
+    starts = list(accumulate(lines, lambda start, line: hashed(start + line)))
+    is_file = path != STDIN and await anyio.Path(path).is_file()
+    status = await anyio.Path(path).stat() if is_file else None
+    place = given_name or (str(await anyio.Path(path).resolve()) if is_file else None)
 
-    space: str
-    id: str
+    # One equal line is what two days of a diary have in common, so a file needs two.
+    wholes = {f"whole {start}": count for count, start in enumerate(starts, 1) if count > 1}
+    if status:
+        inode = status.st_dev, status.st_ino, status.st_mtime_ns
+        wholes[f"untouched {inode} {starts[-1]}"] = len(lines)
+    elif not place:
+        wholes[f"pipe {starts[0]}"] = 1
+    own_whole = [each for each, count in wholes.items() if count == len(lines)]
+    if len(lines) > 1:
+        wholes[f"start {starts[-1]}"] = len(lines)
+    at_start = [f"start {start}" for start in starts]
+    at_place = [f"line {line} of {place}" for line in lines]
+    own_key, rest_key = f"source {place or starts[-1]}", f"rest of {place}"
+
+    wanted = [*wholes, *at_start, own_key, *([*at_place, rest_key] if place else [])]
+    known = await _exchange(memory, space, dict.fromkeys(wanted))
+    own = known.get(own_key) or Origin(path.stem, _suffix_for(place or secrets.token_hex()))
+    is_new = not given_name and own_key not in known
+    if status and is_new and await _is_from_first_release(memory, space, opening, status, is_all):
+        own = Origin(path.stem, "")
+    # A file that has been imported as itself stays so, whatever it comes to hold.
+    is_itself = given_name or (place and known.get(at_place[0], known.get(own_key)) == own)
+    shared = 0 if is_itself else max((wholes[each] for each in wholes if each in known), default=0)
+    origins = [
+        known.get(at_place[index]) or (known.get(at_start[index], own) if index < shared else own)
+        for index in range(len(lines))
+    ]
+    rest = known.get(rest_key) or (own if is_all else origins[-1])
+
+    kept = {
+        **dict(zip(at_start, origins, strict=True)),
+        **dict.fromkeys([*own_whole, own_key], own),
+    }
+    if place:
+        kept |= {
+            **dict(zip(at_place, origins, strict=True)),
+            **({} if is_all else {rest_key: rest}),
+        }
+    # A run that is under way beside this one may have been first, and both have to agree.
+    if (await _exchange(memory, space, kept))[own_key] != own:
+        return await origins_of(memory, path, given_name, opening, is_all)
+    suffix = origins[0].suffix
+    is_shared = not place or await _is_anothers_session(memory, space, path.stem, suffix)
+    by_line = dict(zip(lines, origins, strict=True))
+    return Origins(by_line, rest, suffix, path.stem if is_shared else None)
 
 
-def named(name: str) -> Origin:
-    return Origin(f"@{digest(ascii(name)):016x}")
+async def _exchange(
+    memory: Memory, space: str, origins: Mapping[str, Origin | None]
+) -> dict[str, Origin]:
+    values = {key: origin and "/".join(origin) for key, origin in origins.items()}
+    found = await exchange(memory, space, values)
+    return {key: Origin(*value.split("/")) for key, value in found.items()}
 
 
-async def origin_of(
-    memory: Memory, path: anyio.Path, read: Callable[[], Iterator[Line | None]]
-) -> Origin:
-    """`read` starts on the file again, and gives None for whatever is no such turn."""
-    status = await path.stat()
-    inode = f"{digest(str(status.st_dev), str(status.st_ino)):016x}"
-    own = named(str(await path.resolve()))._replace(meta={_INODE: inode})
-    opening = [line for line in islice(read(), MAX_K) if line]
-    if not opening:
-        return own
-    space = opening[0].space
-    ids = [line.id for line in opening if line.space == space]
-    if await _turns(memory, space, ids=[id + own.suffix for id in ids]):
-        return own
-
-    def source_of(turn: wire.StoredTurn) -> Origin:
-        return Origin(_suffix(turn), {_INODE: inode, _PATH: own.suffix})
-
-    if seen_here := await _turns(memory, space, meta={_PATH: own.suffix}):
-        return source_of(seen_here[0])
-    moved = await _turns(memory, space, meta={_INODE: inode})
-    for earlier in filter(None, (moved, await _unmarked(memory, space, ids))):
-        turns = [turn for turn in earlier if _suffix(turn) == _suffix(earlier[0])]
-        if _is_same_file(turns, read(), status.st_mtime_ns // 1000):
-            return source_of(turns[0])
-    return own
+def _suffix_for(name: str) -> str:
+    return f"@{digest(ascii(name)):016x}"
 
 
-async def with_own_session(memory: Memory, origin: Origin, space: str, name: str) -> Origin:
+async def _is_anothers_session(memory: Memory, space: str, name: str, suffix: str) -> bool:
     """Of the files of one name, only the first has the session of that name."""
-    if not await _turns(memory, space, session=name + origin.suffix):
-        owners = {_suffix(turn) for turn in await _turns(memory, space, session=name)}
-        if not owners - {""} or origin.suffix in owners:
-            return origin
-    return origin._replace(shared_session=name)
+    if await _turns(memory, space, session=name + suffix):
+        return True
+    owners = {turn.id.partition("@")[2] for turn in await _turns(memory, space, session=name)}
+    return bool(owners - {""}) and suffix[1:] not in owners
 
 
-def _suffix(turn: wire.StoredTurn) -> str:
-    return "".join(turn.id.partition("@")[1:])
-
-
-async def _unmarked(memory: Memory, space: str, ids: list[str]) -> list[wire.StoredTurn]:
-    """These turns as 0.1.0 stored them, and those that came in with them."""
-    found = await _turns(memory, space, ids=ids)
-    if not found:
-        return []
+async def _is_from_first_release(
+    memory: Memory, space: str, opening: Sequence[Ready], status: stat_result, is_all: bool
+) -> bool:
+    """Whether 0.1.0 stored this file's untimed lines: all of them, or those before it grew."""
+    ids = [each.event.id or "" for each in opening if not cast(wire.Turn, each.event).at]
+    if not ids or not (found := await _turns(memory, space, ids=ids)):
+        return False
     sessions = sorted({turn.session for turn in found})
     span = {"since": found[-1].at, "until": found[0].at + timedelta(milliseconds=1)}
     together = await _turns(memory, space, session=sessions, **span)
     # A turn that was published by itself has its stream entry's id, which begins with 13 digits.
-    return [t for t in together if t.id in ids or len(t.id.partition("-")[0]) == 16]
-
-
-def _is_same_file(
-    earlier: Sequence[wire.StoredTurn], lines: Iterator[Line | None], changed: int
-) -> bool:
-    """Whether a file is the one that these turns came from: as it was, or grown.
-
-    A disk gives a deleted file's inode to the next new one, so the inode alone proves nothing.
-    """
-    missing = {turn.id.partition("@")[0] for turn in earlier}
-    count = 0
-    for line in filter(None, lines):
-        missing.discard(line.id)
-        count += 1
-    if changed <= micros(earlier[0].at):
+    earlier = [t for t in together if len(t.id.partition("-")[0]) == 16]
+    missing = {turn.id for turn in earlier}.difference(ids)
+    if status.st_mtime_ns // 1000 <= micros(found[0].at):
         return 2 * len(missing) < len(earlier)  # Lines may have been mended between imports.
-    # One equal line is what two days of a diary have in common, too.
-    return not missing and count > len(earlier) > 1
+    return not missing and len(earlier) > 1 and (len(ids) > len(earlier) or not is_all)
 
 
 async def _turns(memory: Memory, space: str, **wanted: Any) -> list[wire.StoredTurn]:

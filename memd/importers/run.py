@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import anyio
@@ -13,11 +13,10 @@ from memd import wire
 from memd.client.bulk import publish_all
 from memd.client.memory import Memory
 from memd.errors import Invalid
-from memd.importers import exports, identity, pipes, walk
-from memd.importers.files import STDIN, Options, Ready, Source, as_events, is_documents
+from memd.importers import exports, identity, walk
+from memd.importers.files import Options, Ready, Source, as_events, is_documents
 from memd.importers.folders import find_folder
 from memd.importers.found import Bad, Caution, Found, Skipped
-from memd.importers.identity import Line, Origin
 from memd.importers.readers import documents
 from memd.importers.readers.coding_agents import OPTED_OUT, transcripts_in
 
@@ -26,6 +25,9 @@ _WANTED_IN_FOLDER = (
     f"text in {', '.join(documents.SUFFIXES)} files that are not hidden, ignored or excluded, "
     "for an export's conversations.json, and for coding agents' transcripts"
 )
+
+# Where an event is, and how much of how much had been read by then.
+_Label = tuple[str, tuple[int, int | None]]
 
 
 class Tally(Struct):
@@ -81,26 +83,8 @@ class Import:
         elif is_documents(path, self.options):
             await self._add_documents(path)
         else:
-            source, origin = Source(path, self.options), await self._origin_of(path)
-            if origin and origin.suffix:
-                space = self.options.space or "default"
-                origin = await identity.with_own_session(self.memory, origin, space, path.stem)
-            await self._publish(
-                path, source.read(), origin, lambda: (source.position(), source.size)
-            )
-
-    async def _origin_of(self, path: Path) -> Origin | None:
-        def lines() -> Iterator[Line | None]:
-            for item in as_events(Source(path, self.options).read(), path.stem, self.options):
-                if isinstance(item, Ready):
-                    line = Line(item.event.space, item.event.id or "")
-                    yield line if item.is_known_by_file else None
-
-        if self.options.name:
-            return identity.named(self.options.name)
-        if path == STDIN or not await anyio.Path(path).is_file():
-            return None  # A pipe has no path, and can be read only once.
-        return await identity.origin_of(self.memory, anyio.Path(path), lines)
+            source = Source(path, self.options)
+            await self._publish(path, source.read(), lambda: (source.position(), source.size))
 
     async def _add_documents(self, path: Path) -> None:
         options = self.options
@@ -123,13 +107,12 @@ class Import:
             ),
             documents.gone(path, folder, files, prune=options.prune),
         )
-        await self._publish(path, found, Origin(), lambda: (len(files) - len(left), len(files)))
+        await self._publish(path, found, lambda: (len(files) - len(left), len(files)))
 
     async def _publish(
         self,
         path: Path,
         found: Found,
-        origin: Origin | None,
         position: Callable[[], tuple[int, int | None]],
     ) -> None:
         tally = self.tally
@@ -142,9 +125,8 @@ class Import:
             warn(where, reason)
 
         # Reading runs ahead of the workers, so each event carries how far the file had been read.
-        def events() -> Iterator[tuple[tuple[str, tuple[int, int | None]], wire.Event]]:
-            items = as_events(found, path.stem, self.options)
-            for item in _repeatable(items if origin else pipes.marked(items, path.stem)):
+        def events() -> Iterator[tuple[_Label, Ready]]:
+            for item in _repeatable(as_events(found, path.stem, self.options)):
                 if isinstance(item, Caution):
                     warn(*item)
                 elif isinstance(item, Bad):
@@ -156,11 +138,9 @@ class Import:
                 else:
                     if isinstance(item.event, wire.Turn):
                         item.event.unless_forgotten = not self.options.restore_forgotten
-                        if origin and item.is_known_by_file:
-                            origin.mark(item.event)
-                    yield (item.where, position()), item.event
+                    yield (item.where, position()), item
 
-        def count(label: tuple[str, tuple[int, int | None]], reply: wire.Reply) -> None:
+        def count(label: _Label, reply: wire.Reply) -> None:
             where, read = label
             self.on_progress(*read)
             match reply:
@@ -176,7 +156,24 @@ class Import:
                 case _:
                     tally.applied += 1
 
-        await publish_all(self.memory, events(), count)
+        items = events()
+        opening: list[tuple[_Label, Ready]] = []
+
+        def until_one_needs_its_origin() -> Iterator[tuple[_Label, wire.Event]]:
+            for label, item in items:
+                if item.needs_origin:
+                    opening.append((label, item))
+                    return
+                yield label, item.event
+
+        await publish_all(self.memory, until_one_needs_its_origin(), count)
+        if opening:
+            opening += islice(items, identity.OPENING - 1)
+            lines = [item for _, item in opening if item.needs_origin]
+            is_all = len(opening) < identity.OPENING
+            origins = await identity.origins_of(self.memory, path, self.options.name, lines, is_all)
+            marked = ((label, origins.marked(item)) for label, item in chain(opening, items))
+            await publish_all(self.memory, marked, count)
 
 
 def _repeatable(items: Iterator[Ready | Skipped | Bad]) -> Iterator[Ready | Skipped | Bad]:

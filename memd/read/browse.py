@@ -13,7 +13,7 @@ from memd.read.filters import resolve_scope
 from memd.read.present.load import Loaded, hits_of, load
 from memd.read.present.show import as_note, as_turns
 from memd.read.scope import Scope
-from memd.store.addresses import SESSION_SHIFT, TURN_STEP, turn_of
+from memd.store.addresses import CLOCK_SLACK, SESSION_SHIFT, TURN_STEP, turn_of
 from memd.store.ids import note_id, parse_note_id
 from memd.store.indexes import relations
 from memd.store.indexes.relations import Place
@@ -37,10 +37,12 @@ class Cursor(NamedTuple):
     at: int
     serial: int
     piece: int = 0
+    horizon: int = 0
+    """What is dated after this comes last. It stays as the first page had it."""
 
     @classmethod
     def parse(cls, text: str) -> "Cursor":
-        if not re.fullmatch(r"-?[0-9]{1,18}:[0-9]{1,9}:[0-9]{1,5}", text):
+        if not re.fullmatch(r"-?[0-9]{1,18}:[0-9]{1,9}:[0-9]{1,5}(:[0-9]{1,18})?", text):
             raise Invalid("`cursor` must be the `next` of an earlier reply")
         return cls(*map(int, text.split(":")))
 
@@ -48,16 +50,22 @@ class Cursor(NamedTuple):
         return ":".join(map(str, self))
 
 
+def horizon_of(space: Space, cursor: Cursor | None) -> int:
+    """A time past this is taken for a wrong clock, which must not lead every list."""
+    return (cursor and cursor.horizon) or space.now + CLOCK_SLACK
+
+
 async def list_page(space: Space, request: wire.GetList) -> wire.ListReply:
     scope = await resolve_scope(space, request.filter, every_version=True)
     cursor = Cursor.parse(request.cursor) if request.cursor else None
+    horizon = horizon_of(space, cursor)
     found: list[tuple[Cursor, TurnRecord | Loaded]] = []
     searched = 0
     # One more than a page, to know whether there is a next.
     while len(found) <= request.k and searched < _MOST_TURNS_SEARCHED and space.turns.can_load_more:
         if searched >= _SEARCHED_BEFORE_LISTING:
             await scope.list_turns()
-        turns = await _turns_before(scope, cursor, max(request.k + 1, min(searched, 500)))
+        turns = await _next_turns(scope, cursor, horizon, max(request.k + 1, min(searched, 500)))
         if not turns:
             cursor = None
             break
@@ -76,7 +84,7 @@ async def list_page(space: Space, request: wire.GetList) -> wire.ListReply:
         *await as_turns(space, [item for _, item in page if isinstance(item, TurnRecord)]),
         *await _marked(space, [item for _, item in page if isinstance(item, Loaded)]),
     ]
-    return wire.ListReply(items=items, next=cursor and str(cursor))
+    return wire.ListReply(items=items, next=cursor and str(cursor._replace(horizon=horizon)))
 
 
 async def window(space: Space, request: wire.GetWindow) -> wire.WindowReply:
@@ -124,6 +132,23 @@ async def _turns_around(
     before = [each for each in found if each.order < turn.order][-_TURNS_AROUND:]
     after = [each for each in found if each.order > turn.order][:_TURNS_AROUND]
     return await as_turns(space, before), await as_turns(space, after)
+
+
+async def _next_turns(
+    scope: Scope, cursor: Cursor | None, horizon: int, limit: int
+) -> list[TurnRecord]:
+    """First those up to the horizon, then those past it."""
+    if cursor is None or cursor.at <= horizon:
+        newest = horizon if scope.until is None else min(horizon, scope.until)
+        if turns := await _turns_before(scope, cursor or Cursor(newest, 2**32), limit):
+            return turns
+        cursor = None
+    # One is enough to learn that there are none, as is usual.
+    for most in (limit,) if cursor else (1, limit):
+        turns = [turn for turn in await _turns_before(scope, cursor, most) if turn.at > horizon]
+        if not turns:
+            break
+    return turns
 
 
 async def _turns_before(scope: Scope, cursor: Cursor | None, limit: int) -> list[TurnRecord]:

@@ -1,7 +1,7 @@
 """Answering `list` with `of: "sessions"`. A page costs the same however many there are."""
 
 from memd import wire
-from memd.read.browse import Cursor
+from memd.read.browse import Cursor, horizon_of
 from memd.read.matching.conditions import Period, period_of
 from memd.store.indexes import relations
 from memd.store.indexes.relations import Place
@@ -12,14 +12,20 @@ from memd.store.space import Space
 async def list_sessions(space: Space, request: wire.GetList) -> wire.ListReply:
     wanted = request.filter or wire.Filter()
     period = period_of(wanted, None)
-    before = Place(2**62 if period.until is None else period.until + 1, 0, 0)
-    if request.cursor:
-        before = min(before, Place(*Cursor.parse(request.cursor)[:2], 0))
+    cursor = Cursor.parse(request.cursor) if request.cursor else None
+    horizon = horizon_of(space, cursor)
+    newest = Place(2**62 if period.until is None else period.until + 1, 0, 0)
+    before = min(newest, Place(*cursor[:2], 0) if cursor else Place(horizon + 1, 0, 0))
     # One more than a page, to know whether there is a next.
-    lasts = await _last_turns(space, wanted, period, before, request.k + 1)
+    limit, lasts = request.k + 1, []
+    if cursor is None or cursor.at <= horizon:
+        lasts, before = await _last_turns(space, wanted, period, before, limit), newest
+    if len(lasts) < limit:
+        ahead = await _last_turns(space, wanted, period, before, limit)
+        lasts += [place for place in ahead if place.at > horizon]
     page = lasts[: request.k]
-    cursor = str(Cursor(page[-1].at, page[-1].serial)) if len(lasts) > len(page) else None
-    return wire.ListReply(items=[*await _shown(space, page)], next=cursor)
+    next = str(Cursor(*page[-1][:2], horizon=horizon)) if len(lasts) > len(page) else None
+    return wire.ListReply(items=[*await _shown(space, page)], next=next)
 
 
 async def _last_turns(

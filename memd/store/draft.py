@@ -49,6 +49,9 @@ class Draft(Space):
         )
         self.forgotten = Table(keys.forgotten, number_field, decoder(dict[int, int]))
         self.forgotten_key: Table[str, bytes] = Table(keys.forgotten, str.encode, decoder(bytes))
+        self.sources: Table[int, str] = Table(
+            keys.forgotten, lambda hash: b"s" + number_field(hash), decoder(str)
+        )
         self.terms = postings.Edits(keys.terms, postings.TERM.itemsize)
         self.facets = postings.Edits(keys.facets, postings.FACET.itemsize)
         self.outgoing = work.Outgoing()
@@ -129,7 +132,12 @@ class Draft(Space):
     def reply(
         self,
         to: str | None,
-        reply: wire.Stored | wire.Recorded | wire.Forgotten | wire.Done | wire.Error,
+        reply: wire.Stored
+        | wire.Recorded
+        | wire.Recognised
+        | wire.Forgotten
+        | wire.Done
+        | wire.Error,
     ) -> None:
         if to is not None:
             self.outgoing.replies.append((to, reply.id, msgspec.json.encode(reply)))
@@ -173,7 +181,14 @@ class Draft(Space):
             *(self.turns, self.bodies, self.notes, self.occurrences, self.feedback),
             *(self.ids, self.current, self.sessions, self.dead, self.dead_events),
             *(self.annotations, self.topics, self.descriptions, self.captions, self.backlog),
-            *(self.rows, self.receipts, self.forgotten, self.forgotten_key, self.terms),
+            *(
+                self.rows,
+                self.receipts,
+                self.forgotten,
+                self.forgotten_key,
+                self.sources,
+                self.terms,
+            ),
             *(
                 self.facets,
                 self.corrections,

@@ -6,6 +6,7 @@ well as the text, so it says nothing of the same words anywhere else.
     forgotten  hash        "key" -> the random key
                            hash of id and text -> nothing
                            hash of session, role and text -> how many copies, by hash of speaker
+                           "s", then hash of an imported source's fingerprint -> its origin
     gaps       sorted set  hash of session, then a `Gap`: where in the session a message was
     lapsed     list        what expired turns added to those two, oldest first
 
@@ -14,7 +15,7 @@ Turns may expire without end, so only the latest `MOST_LAPSED` of them are remem
 
 import secrets
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -57,6 +58,9 @@ class Hasher(NamedTuple):
     def message_id(self, session: str, id: int) -> int:
         return self._hash("message", session, str(id)) if id else 0
 
+    def source(self, fingerprint: str) -> int:
+        return self._hash("source", fingerprint)
+
     def session(self, session: str) -> bytes:
         return number_field(self._hash("session", session))
 
@@ -66,7 +70,7 @@ class Hasher(NamedTuple):
 
 
 async def hasher(draft: Draft) -> Hasher:
-    """Its key is empty until the space first forgets something."""
+    """Its key is empty until the space first forgets or imports something."""
     return Hasher(await draft.find_one(draft.forgotten_key, "key") or b"")
 
 
@@ -117,6 +121,18 @@ async def load_turns(draft: Draft, turns: Iterable[tuple[str, int]]) -> set[tupl
     fields = {turn: hashes.turn(*turn) for turn in wanted}
     await draft.fetch(draft.forgotten.load(fields.values()))
     return {turn for turn, field in fields.items() if draft.forgotten.get(field) is not None}
+
+
+async def recognise(draft: Draft, values: Mapping[str, str | None]) -> dict[str, str]:
+    """Keep the values of fingerprints that are new, and return all that have one."""
+    hashes = await _keyed_hasher(draft)
+    fields = {name: hashes.source(name) for name in values}
+    await draft.fetch(draft.sources.load(fields.values()))
+    found = {}
+    for name, field in fields.items():
+        if value := draft.sources.get(field) or values[name]:
+            found[name] = draft.sources[field] = value
+    return found
 
 
 def read_gaps(draft: Draft, hashes: Hasher, session: str, limit: int) -> Read[list[Gap]]:

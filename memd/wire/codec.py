@@ -25,7 +25,7 @@ _JSON_FIELDS = frozenset(
     {"tags", "meta", "pin", "notes", "ttl", "all", "useful", "k", "budget", "min_score"}
     | {"also", "filter", "explain", "wait_ms", "depth", "unless_forgotten", "replaces", "outdated"}
     | {"sources", "remarks", "relations", "summaries", "labels", "messages", "keep_out"}
-    | {"rerank", "profile", "pasted"}
+    | {"rerank", "profile", "pasted", "values"}
 )
 BYTE_LIMITS = {
     "text": messages.MAX_TEXT_BYTES,

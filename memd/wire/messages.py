@@ -158,10 +158,19 @@ class Feedback(Message, kw_only=True, tag="feedback"):
 
     note: Name
     useful: bool
+    at: Time | None = None
 
 
 class Reindex(Message, kw_only=True, tag="reindex"):
     """Starts to rebuild a space from its turns, with the workers' embedder and index."""
+
+
+class Fingerprints(Message, kw_only=True, tag="fingerprints"):
+    """What `memd import` knows a source by. A value is kept if its name has none yet."""
+
+    values: Annotated[
+        dict[Name, Annotated[str, Meta(max_length=4096)] | None], Meta(max_length=MAX_NAMES)
+    ]
 
 
 class Annotation(Message, kw_only=True, tag="annotation"):
@@ -312,7 +321,7 @@ class GetTree(Read, kw_only=True, tag="tree"):
     depth: Annotated[int, Meta(ge=1, le=100)] = 1
 
 
-Event = Turn | Record | Forget | Mark | End | Feedback | Reindex | Annotation
+Event = Turn | Record | Forget | Mark | End | Feedback | Reindex | Fingerprints | Annotation
 Request = Recall | GetProfile | GetList | GetWindow | GetNote | GetTree
-# The other events rebuild or restore a space, which is for whoever runs memd.
+# The other events rebuild, fill or restore a space, which is for whoever runs memd.
 AGENT_EVENTS = (Turn, Record, Forget, Mark, End, Feedback)

@@ -185,6 +185,13 @@ class Recorded(Struct, kw_only=True, tag="recorded"):
     masked: int = 0
 
 
+class Recognised(Struct, kw_only=True, tag="recognised"):
+    """Those of the fingerprints that have a value."""
+
+    id: str
+    values: dict[str, str]
+
+
 class Forgotten(Struct, kw_only=True, tag="forgotten"):
     id: str
     turns: int
@@ -238,6 +245,7 @@ Reply = (
     | TreeReply
     | Stored
     | Recorded
+    | Recognised
     | Forgotten
     | Done
     | Error

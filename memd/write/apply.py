@@ -84,6 +84,8 @@ def _first_run(arrivals: list[work.Arrival]) -> list[work.Arrival]:
             facets += len(event.tags) + len(event.meta) + len(event.replaces)
         elif isinstance(event, wire.Mark):
             facets += _MOST_FACETS // correct.STEP_NOTES
+        elif isinstance(event, wire.Fingerprints):
+            facets += len(event.values)
         elif isinstance(event, wire.Annotation):
             facets += len(event.sources)
     return arrivals
@@ -120,6 +122,10 @@ async def _apply_run(
                     await annotate.end_session(draft, event.session)
             case wire.Annotation():
                 draft.reply(event.reply_to, await annotate.restore(draft, arrival.entry, event))
+            case wire.Fingerprints():
+                values = await forgotten.recognise(draft, event.values)
+                id = event.id or arrival.entry
+                draft.reply(event.reply_to, wire.Recognised(id=id, values=values))
             case wire.Mark():
                 await correct.mark(draft, arrival, event)
             case wire.Feedback():

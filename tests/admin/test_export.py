@@ -50,6 +50,7 @@ def note_of(memd, space, turn):
 def test_a_restore_has_the_turns_order_keys_pins_expiry_and_feedback(memd, space, is_renamed):
     memd("import", "-", "--space", space, stdin="\n".join(map(json.dumps, TURNS)))
     memd("feedback", note_of(memd, space, "late"), "--useful", "--space", space)
+    rated = memd.json("note", note_of(memd, space, "late"), "--space", space)["history"][-1]["at"]
     before, backup = memd.turns(space), memd("export", "--space", space)
     assert [line["id"] for line in exported(memd, "--space", space)[:-1]] == [
         turn["id"] for turn in TURNS
@@ -65,7 +66,7 @@ def test_a_restore_has_the_turns_order_keys_pins_expiry_and_feedback(memd, space
     assert after == [turn | {"space": target} for turn in before]
 
     history = memd.json("note", note_of(memd, target, "late"), "--space", target)["history"]
-    assert [entry["useful"] for entry in history if entry["change"] == "feedback"] == [True]
+    assert [(e["useful"], e["at"]) for e in history if e["change"] == "feedback"] == [(True, rated)]
     context = memd.json("recall", "door", "--space", target)["context"]
     assert ("Be brief" in context, "shut" in context, "open" in context) == (True, True, False)
 

@@ -82,6 +82,7 @@ async def test_corrections_hold_after_credentials_are_erased(serving, space):
         await publish("Ask Ben about access", replaces=["old"])
         [retired] = await publish(f"The mirror needs {tokens[1]}")
         await mark(retired, outdated=True, kind="rule")
+        await memory.feedback(retired, space=space, useful=True)
         text = f"The nightly job reads {tokens[2]} at its start.\n\n{LUNCH}"
         pieces = await publish(text, pin=True)
         assert len(pieces) == 2
@@ -103,5 +104,7 @@ async def test_corrections_hold_after_credentials_are_erased(serving, space):
         notes = {note.text: note for note in await listed(memory, space)}
         assert notes[f"Staging signs in with {MASK}"].outdated
         assert notes[f"The mirror needs {MASK}"].kind == "rule"
+        mirror = await memory.note(notes[f"The mirror needs {MASK}"].id, space=space)
+        assert [entry.useful for entry in mirror.history if entry.change == "feedback"] == [True]
         assert (await memory.get("login", space=space)).text == "Use the vault"
         assert "Pager" not in (await memory.recall("lunch", space=space)).context

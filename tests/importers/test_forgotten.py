@@ -42,6 +42,44 @@ def test_a_forget_keeps_out_only_its_own_files_turn(memd, space, imported, tmp_p
     assert imported(tmp_path / "tue/chat.csv") == (1, 0)
 
 
+@pytest.mark.parametrize("target", ["turn", "session"])
+def test_a_pipe_that_has_grown_brings_nothing_back(memd, space, imported, target):
+    lines = [json.dumps({"text": text}) for text in ("My PIN is 4417", "I ran", "I slept")]
+    assert imported("-", stdin=lines[0]) == (1, 0)
+    [pin] = memd.turns(space)
+    memd("forget", f"--{target}", pin["id" if target == "turn" else target], "--space", space)
+    for end, new in (2, 1), (3, 1), (2, 0):
+        assert imported("-", stdin="\n".join(lines[:end])) == (new, 1)
+    assert memd.texts(space) == ["I ran", "I slept"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "header", "line"),
+    [
+        (".jsonl", "", '{"text": "%s"}'),
+        (".jsonl", "", '{"role": "user", "content": "%s"}'),
+        (".csv", "text\n", "%s"),
+        (".csv", "date,text\n", "2025-06-02,%s"),
+    ],
+)
+def test_a_copied_or_renamed_file_is_not_doubled_and_brings_nothing_back(
+    memd, space, imported, tmp_path, suffix, header, line
+):
+    def file(name, *texts):
+        (path := tmp_path / f"{name}{suffix}").write_text(
+            header + "\n".join(line % t for t in texts)
+        )
+        return path
+
+    texts = "My PIN is 4417", "I ran", "I slept"
+    assert imported(first := file("diary", *texts)) == (3, 0)
+    memd("forget", "--turn", memd.turns(space)[0]["id"], "--space", space)
+    assert imported(file("copy", *texts)) == imported(file("older", *texts[:2])) == (0, 1)
+    memd("forget", "--session", memd.turns(space)[0]["session"], "--space", space)
+    assert imported(first.rename(first.with_stem("renamed"))) == (0, 3)
+    assert imported(file("longer", *texts, "I ate")) == (1, 3)
+
+
 def test_an_older_export_does_not_bring_back_a_forgotten_note(memd, space, imported):
     [note] = memd.json("publish", "My PIN is 4417", "--space", space)["notes"]
     memd("publish", "I keep bees", "--space", space)
@@ -62,6 +100,19 @@ def test_a_forgotten_document_stays_out_and_a_pruned_one_returns(memd, space, im
     assert (imported(docs, "--prune"), memd.texts(space)) == ((0, 1), [])
     (tmp_path / "away.md").rename(docs / "lunch.md")
     assert (imported(docs), memd.texts(space)) == ((1, 1), ["Lunch is at noon."])
+
+
+def test_a_renamed_folder_is_not_doubled_and_brings_nothing_back(memd, space, imported, tmp_path):
+    (docs := tmp_path / "docs").mkdir()
+    (docs / "safe.md").write_text("The code is 4417.")
+    (docs / "lunch.md").write_text("Lunch is at noon.")
+    imported(docs)
+    memd("forget", "--key", "docs/safe.md", "--space", space)
+    manual = docs.rename(tmp_path / "manual")
+    assert imported(manual) == (0, 1)
+    (manual / "lunch.md").write_text("Lunch is at one.")
+    assert imported(manual) == (1, 1)
+    assert {turn["key"] for turn in memd.turns(space)} == {"docs/lunch.md"}
 
 
 def test_turns_after_a_forget_in_their_file_survive_every_run(memd, space, imported):

@@ -87,9 +87,23 @@ def test_a_file_that_moved_and_grew_is_still_the_same_the_next_time(stored, tmp_
 
 def test_a_new_file_is_not_taken_for_a_deleted_one(stored, tmp_path):
     for day in "mon", "tue", "wed":
-        path = saved_later(chat(tmp_path / day / "chat.jsonl", "Hi", PILL))
-        assert stored(path) == 2
+        path = saved_later(chat(tmp_path / day / "chat.jsonl", PILL))
+        assert stored(path) == 1
         path.unlink()
+
+
+def test_files_that_began_alike_each_keep_their_later_lines(memd, space, stored, tmp_path):
+    for lines in ["Hi", "Hello"], ["Hi", "Hello", "{day}", PILL]:
+        for day in "mon", "tue":
+            stored(chat(tmp_path / day / "chat.jsonl", *(line.format(day=day) for line in lines)))
+    assert memd.texts(space) == ["Hi", "Hello", "mon", PILL, "tue", PILL]
+
+
+def test_a_long_copy_that_was_mended_is_known_to_its_end(stored, tmp_path, monkeypatch):
+    monkeypatch.setattr("memd.importers.identity.OPENING", 3)
+    assert stored(chat(tmp_path / "a/chat.jsonl", *"abcde")) == 5
+    assert stored(chat(tmp_path / "b/chat.jsonl", *"abcdef")) == 1
+    assert stored(chat(tmp_path / "b/chat.jsonl", *"abXdef")) == 1
 
 
 def test_a_name_tells_pipes_apart_and_follows_a_copy(memd, space, stored, tmp_path):
@@ -125,7 +139,7 @@ def test_a_file_that_the_first_release_imported_is_not_doubled(memd, space, stor
     lines = [json.dumps({"id": turn.id, "text": turn.text}) for turn in events(path)]
     memd("import", "-", "--space", space, stdin="\n".join(lines))
     assert stored(path) == 0
-    assert stored(saved_later(chat(tmp_path / "tue/chat.jsonl", "Hi", PILL))) == 2
+    assert stored(saved_later(chat(tmp_path / "tue/chat.jsonl", "Hi", PILL))) == 0  # A copy
     assert stored(saved_later(chat(tmp_path / "wed/chat.jsonl", "Hi", "I ran", "I ate"))) == 3
     assert stored(saved_later(chat(path, "Hi", PILL, "I slept"))) == 1
     assert stored(path) == 0

@@ -18,6 +18,7 @@ from memd.importers.files import Options, Ready, Source, as_events
 from memd.importers.found import Bad, Skipped
 from memd.importers.readers import json_text
 from memd.importers.readers.times import read_time
+from memd.store.ids import note_id_in
 
 SAMPLES = Path(__file__).with_name("samples")
 JSON = st.recursive(
@@ -217,6 +218,15 @@ def test_a_value_past_the_limit_is_refused_by_name(saved):
         turns, [problem], _ = read(saved("a.jsonl", f'{long}\n{{"text": "kept"}}'))
         assert ([turn.text for turn in turns], "limit" in problem) == (["kept"], True)
         assert "limit" in read(saved("a.json", f"[{long}]"))[1][0]
+
+
+def test_under_another_space_every_id_of_a_long_replaces_is_kept(tmp_path):
+    ids = [f"{number:016x}" for number in range(1000)]
+    turns = [*({"id": id} for id in ids[:600]), {"replaces": ids}]
+    lines = (json.dumps({"space": "ana", "text": "Hi", **turn}) for turn in turns)
+    (path := tmp_path / "ana.jsonl").write_text("\n".join(lines))
+    notes = [note_id_in("ben", id, "ana") for id in ids[600:]]
+    assert events(path, space="ben")[-1].replaces == [*ids[:600], *notes]
 
 
 def test_ids_survive_mending_and_keep_repeats_apart(saved):

@@ -78,6 +78,7 @@ async def test_real_replies_fit_their_schema(memory, space):
         wire.GetNote(space=space, note="none"),
         wire.GetTree(space=space, depth=3),
         wire.GetProfile(space=space),
+        wire.Fingerprints(space=space, values={"a": "b", "c": None}),
         wire.Forget(space=space, all=True),
     ]
     replies = [await memory.call(message) for message in messages]

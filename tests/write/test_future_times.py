@@ -50,6 +50,19 @@ async def test_it_does_not_retire_what_is_said_after_it(memory, space):
     assert notes["I moved to Bergen"].at.year == 2199
 
 
+@pytest.mark.parametrize("of", ["turns", "notes", "sessions"])
+@pytest.mark.parametrize("filter", [None, {"session": ["One", "Two", "Three", "Four"]}])
+async def test_it_comes_last_in_a_list(memory, space, of, filter):
+    for text, at in ("One", None), ("Two", FAR[0]), ("Three", FAR[1]), ("Four", None):
+        await memory.publish(text, space=space, session=text, at=at)
+    for k in 1, 3, 10:
+        pages = [await memory.list(space=space, of=of, k=k, filter=filter)]
+        while cursor := pages[-1].next:
+            pages.append(await memory.list(space=space, of=of, k=k, filter=filter, cursor=cursor))
+        listed = [item.session for page in pages for item in page.items]
+        assert listed == ["Four", "One", "Three", "Two"]
+
+
 async def test_it_stands_in_its_window_where_it_was_published(memory, space):
     for text, at in ("One", None), ("Two", FAR[0]), ("Three", None):
         await memory.publish(text, space=space, session="s", at=at, wait=True)

@@ -71,7 +71,7 @@ class Shapes:
             case {"memory": _}:
                 yield from _mem0(where, record)
             case {"role": _, "content": _} | {"role": _, "tool_calls": _} if "text" not in record:
-                yield from _message(where, record, {"session": self.name})
+                yield from _message(where, record, {"file": self.name})
             case dict():
                 yield Fields(where, record)
             case _:
@@ -115,11 +115,13 @@ def _message(where: str, message: object, shared: Mapping[str, Any]) -> Found:
             "text": text,
             "role": _role(message),
             "speaker": _first(message, "name", "speaker") or _sender(message),
-            "session": str(_first(message, *_SESSIONS) or shared["session"]),
+            "session": str(
+                _first(message, *_SESSIONS) or shared.get("file", shared.get("session"))
+            ),
             "at": _first(message, *_TIMES) or shared.get("at"),
             "space": message.get("space", shared.get("space")),
         }
-        yield Fields(where, fields)
+        yield Fields(where, fields, "file" in shared and not _first(message, *_SESSIONS))
 
 
 def _mem0(where: str, memory: object) -> Found:

@@ -54,7 +54,8 @@ def read_table(stream: TextIO, name: str, order: DateOrder | None) -> Found:
 
     for row in _rows(stream, header):
         if isinstance(row, Fields):
-            row.values.setdefault("session", name)
+            if "session" not in row.values:
+                row = Fields(row.where, row.values | {"session": name}, is_in_files_session=True)
             try:
                 if "at" in row.values:
                     row.values["at"] = read_time(row.values["at"], order)

@@ -19,6 +19,7 @@ from memd.store.ids import note_id, parse_note_id
 from memd.store.records import work
 from memd.store.records.notes import Rating
 from memd.store.records.turns import TurnRecord
+from memd.store.times import micros
 from memd.write import correct
 from memd.write.forget.erase import strip
 
@@ -188,7 +189,8 @@ async def _rate(draft: Draft, job: work.Rate) -> wire.Done | wire.Error:
         return wire.Error(id=id, code="not_found", message="`note` is not a note of this space")
     ratings = draft.feedback.get(number) or []
     if all(rating.id != id for rating in ratings):
-        rating = Rating(id, job.event.useful, job.published)
+        at = min(micros(job.event.at), job.published) if job.event.at else job.published
+        rating = Rating(id, job.event.useful, at)
         draft.feedback[number] = [*ratings, rating][-_RATINGS_KEPT:]
         await refresh_notes(draft, [number])
     return wire.Done(id=id)
