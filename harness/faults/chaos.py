@@ -229,7 +229,10 @@ async def _judge(memory, story):
         noted = [id for note in notes for id in note.turns]
         whole = {turn.id for turn in turns if turn.id in kept and turn.text == kept[turn.id].text}
         strays = {*noted, *(turn.id for turn in turns)} - kept.keys()
-        wrong["lost"] += len(kept.keys() - (whole & set(noted)))
+        lost = kept.keys() - (whole & set(noted))
+        if lost or strays:
+            print(space, "lacks", sorted(lost)[:5], "and has", sorted(strays)[:5], file=sys.stderr)
+        wrong["lost"] += len(lost)
         wrong["doubled"] += len(turns) - len({t.id for t in turns}) + len(noted) - len(set(noted))
         wrong["back"] += sum(story.homes.get(id, space) == space for id in strays)
         wrong["in another space"] += sum(story.homes.get(id, space) != space for id in strays)

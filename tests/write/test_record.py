@@ -331,3 +331,21 @@ async def test_masking_does_not_let_a_part_of_a_message_past_the_limit_in(memory
     with pytest.raises(memd.TooLarge, match="others are recorded"):
         await record(memory, space, ["Hi", f"{github_token()} {'a ' * MAX_TEXT_BYTES}"])
     assert await texts(memory, space) == ["Hi"]
+
+
+@pytest.mark.parametrize("forgotten_turn", [None, "r2.1"])
+async def test_records_that_are_sent_again_after_later_ones_store_nothing(
+    memory, space, forgotten_turn
+):
+    said = [wire.Said(text=text) for text in HISTORY]
+    records = [
+        wire.Record(space=space, id=f"r{length}", session="s", messages=said[:length])
+        for length in range(1, len(said) + 1)
+    ]
+    await memory.send(records)
+    if forgotten_turn:
+        await memory.forget(space=space, turn=forgotten_turn)
+    before = await texts(memory, space)
+    assert len(before) == len(HISTORY) - bool(forgotten_turn)
+    assert [(await memory.call(record)).turns for record in records] == [[]] * len(records)
+    assert await texts(memory, space) == before

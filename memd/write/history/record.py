@@ -46,7 +46,7 @@ async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.E
     unknown = [index for index in range(len(lines)) if index not in known]
 
     await draft.fetch(
-        draft.ids.load(ids[index] for index in unknown),
+        draft.ids.load(ids),
         draft.forgotten.load(lines[index].words for index in unknown),
     )
     taken = {i: address for i in unknown if (address := draft.ids.get(ids[i])) is not None}
@@ -54,8 +54,8 @@ async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.E
     # Whatever the answer, these words are in Redis's files again, and may be forgotten ones.
     draft.outgoing.scrub |= any(len(turn.digests) > 1 for turn in draft.turns.found(taken.values()))
     gone = await forgotten.load_turns(draft, [(ids[index], texts[index]) for index in unknown])
-    left_out = {index for index in unknown if (ids[index], texts[index]) in gone}
-    left_out |= _forgotten_elsewhere(draft, lines, set(unknown))
+    erased = {index for index in unknown if (ids[index], texts[index]) in gone}
+    left_out = erased | _forgotten_elsewhere(draft, lines, set(unknown))
     left_out |= {index for index, each in known.items() if not each.is_whole}
     draft.outgoing.scrub |= bool(left_out)
     if any(texts[index] not in draft.turns[address].digests for index, address in taken.items()):
@@ -63,7 +63,11 @@ async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.E
         return wire.Error(id=id, code="conflict", message=message)
 
     oversized = {i for i in unknown if len(event.messages[i].text.encode()) > MAX_TEXT_BYTES}
-    passed_over = oversized | left_out | taken.keys()
+    # A record that is sent again late may line up with nothing. But each message up to the last
+    # one that it stored was dealt with the first time.
+    own = {index for index, each in known.items() if draft.ids.get(ids[index]) == each.address}
+    dealt_with = range(max([*taken, *erased, *own], default=-1) + 1)
+    passed_over = {*oversized, *left_out, *dealt_with}
     new = reading.joints([index for index in unknown if index not in passed_over])
     # One that a known message follows was reported when it was new.
     last_known = max(known, default=-1)
