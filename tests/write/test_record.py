@@ -7,7 +7,7 @@ from uuid import uuid4
 import pytest
 
 import memd
-from harness.checker import check, dump, eventually, where_is
+from harness.checker import at_rest, check, dump, eventually, where_is
 from memd import wire
 from memd.client.opening import open_memory
 from memd.config import Settings
@@ -211,6 +211,7 @@ async def test_each_space_has_its_own_key_and_forget_all_keeps_nothing(memory, s
     assert kept[0] & kept[1] == {b"key"} != kept[0]
 
     await memory.forget(space=space, all=True)
+    await at_rest(link, space)
     left = await dump(link, f"{link.keys.prefix}:{{{space}}}:*")
     assert {key.rpartition(":")[2] for key in left} <= {"state", "changes"}
     assert await record(memory, space, [PIN]) == 1
