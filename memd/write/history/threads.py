@@ -19,6 +19,7 @@ NOTHING = 1
 STORED_BEFORE = 2**64 - 1
 
 _EARLIER_THREADS = 32
+_LINES_COMPARED = 150_000
 _REWORDED = -1
 
 
@@ -95,7 +96,8 @@ def _best_thread(session: Sequence[Known], messages: Sequence[Line], named: list
     # A call that goes back to an earlier wording may get the same answer, but not more.
     more_than_an_exchange = len(best[1]) + SHORTEST_HISTORY
     named = list(set(named) - {each.address for each in current})
-    for end in *islice(reversed(threads.left), _EARLIER_THREADS), *named:
+    most = min(_EARLIER_THREADS, _LINES_COMPARED // (len(session) + len(messages) + 1))
+    for end in *islice(threads.sharing(messages, current), most), *named:
         for reading in _readings(threads.ending_at(end), messages):
             if _is_better(reading, best) and (
                 end in named
@@ -161,7 +163,7 @@ class _Threads:
         self.latest = NOTHING
         self._by_address = {each.address: each for each in session}
         self._previous: dict[int, int] = {}
-        self.left: dict[int, None] = {}
+        self._left: dict[int, None] = {}
         """The ends of the earlier threads, oldest first."""
         stored = [NOTHING]
         for each in session:
@@ -172,10 +174,26 @@ class _Threads:
             if each.before in self._previous:
                 self._previous[each.before] = each.address
             elif not each.before or previous == self.latest:
-                self.left[self.latest] = None
-                self.left.pop(previous, None)
+                self._left[self.latest] = None
+                self._left.pop(previous, None)
                 self.latest = each.address
-        self.left.pop(NOTHING, None)
+        self._left.pop(NOTHING, None)
+
+    def sharing(self, messages: Sequence[Line], current: list[Known]) -> Iterator[int]:
+        """The ends of earlier threads, latest first, whose own part has one of these messages."""
+        words = {line.words for line in messages}
+        has_one = {NOTHING: False} | {each.address: False for each in current}
+        for end in reversed(self._left):
+            own, address = [], end
+            while address not in has_one:
+                has_one[address] = False
+                own.append(address)
+                address = self._previous[address]
+            found = has_one[address]
+            for address in reversed(own):
+                found = has_one[address] = found or self._by_address[address].line.words in words
+            if has_one[end]:
+                yield end
 
     def ending_at(self, address: int) -> list[Known]:
         backwards: dict[int, Known] = {}
