@@ -8,6 +8,8 @@ import numpy as np
 from memd.facts.supersede import Statement, Verdict, judge
 from memd.store.addresses import turn_of
 from memd.store.draft import Draft
+from memd.store.indexes.postings import Postings
+from memd.store.reads import Read
 from memd.store.records.notes import EdgeKind, NoteRecord
 from memd.store.records.rows import Row
 from memd.store.times import DAY
@@ -26,17 +28,25 @@ def statement(draft: Draft, address: int) -> Statement:
     )
 
 
-async def rivals(
+def read_rivals(
     draft: Draft, new: Sequence[Row], statement_at: Callable[[int], Statement]
-) -> dict[int, list[int]]:
+) -> Read[dict[int, list[int]]]:
     """For each new note, the latest occurrences that give a value to the same matter.
 
     "I live in Porto" and "I moved to Lisbon" need not be neighbours among many notes.
     """
     matters = {row.note: statement_at(row.address).matters for row in new if not row.key}
     wanted = list({matter for found in matters.values() for matter in found})
+    return draft.read_terms(wanted, 1).then(
+        lambda lists: _rivals(new, matters, dict(zip(wanted, lists, strict=True)))
+    )
+
+
+def _rivals(
+    new: Sequence[Row], matters: dict[int, list[str]], lists: dict[str, Postings]
+) -> dict[int, list[int]]:
     holders = {}
-    for matter, found in zip(wanted, await draft.get(draft.read_terms(wanted, 1)), strict=True):
+    for matter, found in lists.items():
         # A note that was repeated counts once, so that it cannot crowd out the others.
         entries = np.sort(found.entries, order=["day", "address"])[["note", "address"]].tolist()
         last = dict(entries)

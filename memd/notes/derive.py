@@ -16,6 +16,7 @@ from memd.store.draft import Draft
 from memd.store.indexes import postings, relations
 from memd.store.records.notes import NoteRecord, Occurrence
 from memd.store.records.rows import Row, quantize
+from memd.store.records.topics import ROOT
 from memd.text.words import keywords
 
 _VERSIONS_READ = 8
@@ -23,11 +24,14 @@ _VERSIONS_READ = 8
 
 async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
     """Make an occurrence of each piece, and a note of each that is no repeat."""
+    before = [piece.turn.address - TURN_STEP for piece in pieces]
     await draft.fetch(
-        draft.rows.load(piece.address for piece in pieces),
+        draft.rows.load([*(piece.address for piece in pieces), *before]),
         draft.notes.load(piece.note for piece in pieces),
-        # Prefaces and refreshing will want these, and here they cost no round trip.
-        draft.turns.load(piece.turn.address - TURN_STEP for piece in pieces),
+        # Prefaces, topics and refreshing will want these, and here they cost no round trip.
+        draft.turns.load(before),
+        draft.occurrences.load(before),
+        draft.backlog.load([ROOT] if pieces else []),
         draft.feedback.load(piece.note for piece in pieces),
         draft.corrections.load(piece.note for piece in pieces),
     )

@@ -3,18 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from memd.facts.successors import rivals, statement, version_kind
+from memd.facts.successors import read_rivals, statement, version_kind
 from memd.notes.evolve import evolve
 from memd.store.addresses import CLOCK_SLACK, FIRST_FACT, SESSION_SHIFT, TURN_STEP, turn_of
 from memd.store.draft import Draft
+from memd.store.indexes.postings import Postings
+from memd.store.reads import Read
 from memd.store.records.labels import change_chances
 from memd.store.records.notes import Edge, EdgeKind, NoteRecord
 from memd.store.records.rows import Neighbour, Row
 from memd.text.english import FILLERS
 from memd.text.words import names, terms
+from memd.topics.assign import read_choices
 
 _NEIGHBOURS = 6
 _NEAR = 0.35
@@ -32,17 +36,36 @@ _NEW_LINKS: dict[EdgeKind, int] = {"similar": 3, "mentions": 4, "revises": 3, "r
 _MOST_LINKS: dict[EdgeKind, int] = {"similar": 8, "mentions": 8, "revises": 6, "replaces": 12}
 
 
+class _Words(NamedTuple):
+    """A new note's terms."""
+
+    names: list[str]
+    telling: list[str]
+    of_change: list[str]
+    """The first telling ones, if it announces a change."""
+
+
+_Sharers = tuple[dict[int, list[int]], dict[int, dict[int, float]]]
+
+
 async def link(draft: Draft, new: Sequence[Row]) -> dict[int, list[Neighbour]]:
     """Link each new note both ways. Returns each one's nearest notes, nearest first."""
     new = [row for row in new if not (row.echo or row.outdated)]
-    nearest = await _nearest(draft, [row for row in new if row.is_readable])
-    namesakes, shared = await _rare_words(draft, new)
+    if not new:
+        return {}
     statement_at = cache(partial(statement, draft))
-    rival = await rivals(draft, new, statement_at)
-    addresses = {address for found in nearest.values() for address, _ in found}
-    addresses.update(*namesakes.values(), *shared.values(), *rival.values())
+    sharers, rivals = _read_sharers(draft, new), read_rivals(draft, new, statement_at)
+    draft.defer(sharers, rivals)
+    nearest = await _nearest(draft, [row for row in new if row.is_readable])
+    await draft.fetch()
+    (namesakes, shared), rival = sharers.value, rivals.value
+    near = {address for found in nearest.values() for address, _ in found}
+    addresses = near.union(*namesakes.values(), *shared.values(), *rival.values())
     await draft.load_occurrences(addresses)
-    await draft.fetch(draft.notes.load(row.note for row in draft.rows.found(addresses)))
+    await draft.fetch(
+        draft.notes.load(row.note for row in draft.rows.found(addresses)),
+        read_choices(draft, draft.rows.found(near)),
+    )
 
     def candidates(row: Row) -> Iterator[tuple[Row, EdgeKind]]:
         for other in draft.rows.found(rival[row.note]):
@@ -127,25 +150,29 @@ async def _nearest(draft: Draft, rows: Sequence[Row]) -> dict[int, list[tuple[in
     return nearest
 
 
-async def _rare_words(
-    draft: Draft, rows: Sequence[Row]
-) -> tuple[dict[int, list[int]], dict[int, dict[int, float]]]:
+def _read_sharers(draft: Draft, rows: Sequence[Row]) -> Read[_Sharers]:
     """For each note, the earlier occurrences that share a name which few notes have.
 
     And for a change, those of other sessions that share any such word, with how much they share.
     """
-    named, worded = {}, {}
-    for row in rows:
-        text = draft.occurrences[row.address].text
-        named[row.note] = terms(" ".join(names(text)[:4]))
-        is_change = change_chances(np.asarray(row.traits, np.uint32)) >= _CHANGE and not row.key
-        telling = [term for term in dict.fromkeys(terms(text)) if term not in _FILLERS]
-        worded[row.note] = telling, telling[:_WORDS_OF_A_CHANGE] if is_change else []
-    wanted = list({t: None for row in rows for t in (*named[row.note], *worded[row.note][1])})
-    lists = await draft.get(draft.read_terms(wanted, 1))
+    words = [_words_of(row, draft.occurrences[row.address].text) for row in rows]
+    wanted = list({term: None for own in words for term in (*own.names, *own.of_change)})
+    return draft.read_terms(wanted, 1).then(
+        lambda lists: _sharers(rows, words, dict(zip(wanted, lists, strict=True)))
+    )
+
+
+def _words_of(row: Row, text: str) -> _Words:
+    is_change = change_chances(np.asarray(row.traits, np.uint32)) >= _CHANGE and not row.key
+    telling = [term for term in dict.fromkeys(terms(text)) if term not in _FILLERS]
+    named = terms(" ".join(names(text)[:4]))
+    return _Words(named, telling, telling[:_WORDS_OF_A_CHANGE] if is_change else [])
+
+
+def _sharers(rows: Sequence[Row], words: list[_Words], lists: dict[str, Postings]) -> _Sharers:
     holders: dict[str, list[int]] = {
         term: found.entries["address"].tolist()
-        for term, found in zip(wanted, lists, strict=True)
+        for term, found in lists.items()
         if found.total <= _RARE
     }
 
@@ -153,17 +180,16 @@ async def _rare_words(
         return [holders[t] for t in found if t in holders and len(holders[t]) <= _RARE]
 
     namesakes, shared = {}, {}
-    for row in rows:
-        own, changed = worded[row.note]
-        others = (a for each in rare(named[row.note]) for a in reversed(each))
+    for row, own in zip(rows, words, strict=True):
+        others = (a for each in rare(own.names) for a in reversed(each))
         namesakes[row.note] = list({a: None for a in others if turn_of(a) != turn_of(row.address)})
         weights: dict[int, float] = defaultdict(float)
-        for each in rare(changed):
+        for each in rare(own.of_change):
             for address in each:
                 if address >> SESSION_SHIFT != row.address >> SESSION_SHIFT:
                     weights[address] += 1 / len(each)
         shared[row.note] = dict(sorted(weights.items(), key=lambda item: -item[1])[:_WEIGHED])
-        for each in rare(list({*own, *named[row.note]})):
+        for each in rare(list({*own.telling, *own.names})):
             each.append(row.address)
     return namesakes, shared
 

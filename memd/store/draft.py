@@ -6,8 +6,8 @@ serial whatever becomes of leases, and a forget can never race with the work tha
 """
 
 import secrets
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -24,12 +24,16 @@ from memd.store.records import work
 from memd.store.records.rows import decode_row, encode_row
 from memd.store.records.state import encode_state
 from memd.store.records.turns import Receipt, TurnRecord
-from memd.store.space import SCRIPTS, Space, Store, snapshot_command, snapshot_keys
+from memd.store.space import SCRIPTS, Space, Store, snapshot_keys
+
+T = TypeVar("T")
 
 CHANGES_KEPT = 10_000
 CHANGES_TTL = 24 * 3600
 
-_BODY = [SCRIPTS / name for name in ("snapshot.lua", "postings.lua", "vectors.lua", "commit.lua")]
+_VIEW = [SCRIPTS / name for name in ("snapshot.lua", "waiting.lua")]
+_BEGIN = Script(SCRIPTS / "reading.lua", *_VIEW, SCRIPTS / "begin.lua")
+_BODY = [*_VIEW, *(SCRIPTS / name for name in ("postings.lua", "vectors.lua", "commit.lua"))]
 _COMMIT = Script(SCRIPTS / "unless_full.lua", *_BODY)
 _COMMIT_EVEN_WHEN_FULL = Script(SCRIPTS / "even_when_full.lua", *_BODY)
 _HEAD = Script(SCRIPTS / "head.lua")
@@ -42,7 +46,8 @@ class Stale(Exception):
 
 class Draft(Space):
     def __init__(self, store: Store, name: str, keys: SpaceKeys, seen: Sequence[Any]) -> None:
-        super().__init__(store, name, keys, seen)
+        *snapshot, self._short_inbox, self._short_queue = seen
+        super().__init__(store, name, keys, snapshot)
         self.rows = Table(keys.rows, number_field, decode_row, encode_row)
         self.receipts: Table[str, Receipt] = Table(
             keys.receipts, lambda id: number_field(digest(id)), decoder(Receipt)
@@ -66,7 +71,7 @@ class Draft(Space):
     @classmethod
     async def open(cls, store: Store, name: str) -> "Draft":
         keys = store.keys.space(name)
-        return cls(store, name, keys, await store.redis.call(*snapshot_command(keys)))
+        return cls(store, name, keys, await store.redis.call(*_BEGIN(snapshot_keys(keys))))
 
     async def reopen(self) -> "Draft":
         """The same version with none of these changes. Raises `Stale` if it has passed."""
@@ -77,6 +82,7 @@ class Draft(Space):
 
     async def fetch(self, *reads: Read[Any]) -> None:
         """Raises `Stale` rather than let a step act on records of two versions."""
+        reads, self._deferred = (*reads, *self._deferred), []
         check = [("HGET", self.keys.state, "version")] * any(read.commands for read in reads)
         versions = Read(check, list)
         await super().fetch(*reads, versions)
@@ -102,9 +108,13 @@ class Draft(Space):
         await self.fetch(self.rows.load(addresses), self.occurrences.load(addresses), turns)
 
     def read_inbox(self, limit: int) -> Read[list[work.Arrival]]:
+        if self._short_inbox is not None:
+            return _at_hand(self._short_inbox[:limit], work.decode_arrival)
         return read_items(_HEAD([self.keys.inbox], [limit, _HEAD_BYTES]), work.decode_arrival)
 
     def read_queue(self, limit: int, start: int = 0) -> Read[list[work.Job]]:
+        if self._short_queue is not None:
+            return _at_hand(self._short_queue[start : start + limit], work.decode_job)
         return read_items(("LRANGE", self.keys.queue, start, start + limit - 1), work.decode_job)
 
     def write(self, *commands: Command) -> None:
@@ -171,6 +181,9 @@ class Draft(Space):
         if seen is None:
             raise Stale
         draft = Draft(self.store, self.name, self.keys, seen)
+        # Making notes of new turns is most often what comes next.
+        draft.turns.keep_added(self.turns)
+        draft.bodies.keep_added(self.bodies)
         for entry in self.derived:
             metrics.RECALLABLE.observe(max(draft.now / 1e6 - wire.entry_order(entry)[0] / 1e3, 0))
         return draft
@@ -207,3 +220,7 @@ class Draft(Space):
             outgoing = msgspec.msgpack.encode(self.outgoing)
             commands.append(("HSET", self.keys.outbox, version, outgoing))
         return commands
+
+
+def _at_hand(items: list[bytes], parse: Callable[[bytes], T]) -> Read[list[T]]:
+    return Read([], lambda _: list(map(parse, items)))

@@ -10,6 +10,7 @@ from memd.connection import Command
 
 K = TypeVar("K")
 V = TypeVar("V")
+W = TypeVar("W")
 
 
 class Read(Generic[V]):
@@ -20,6 +21,10 @@ class Read(Generic[V]):
     def __init__(self, commands: Sequence[Command], parse: Callable[[list[Any]], V]) -> None:
         self.commands = commands
         self.parse = parse
+
+    def then(self, use: Callable[[V], W]) -> "Read[W]":
+        """The same commands, with `use` applied to their value."""
+        return Read(self.commands, lambda replies: use(self.parse(replies)))
 
 
 def read_items(command: Command, parse: Callable[[Any], V]) -> Read[list[V]]:
@@ -56,12 +61,33 @@ class Table(Generic[K, V]):
 
         return Read([("HMGET", self.key, *map(self._field, wanted))] if wanted else [], keep)
 
+    def load_by(self, command: Command) -> Read[None]:
+        """Load what a script finds. It replies with pairs of a key and what is stored under it."""
+
+        def keep(replies: list[Any]) -> None:
+            for key, raw in replies[0]:
+                self._keep(key, raw)
+
+        return Read([command], keep)
+
+    def keep_added(self, committed: "Table[K, V]") -> None:
+        """Take over the records that the commit just before this version added."""
+        for key, record in committed._records.items():
+            if not committed._stored[key]:
+                self._keep(key, self._encode(record))
+
+    def is_loaded(self, key: K) -> bool:
+        return key in self._stored
+
     def _unread(self, keys: Iterable[K]) -> list[K]:
         return [key for key in dict.fromkeys(keys) if key not in self._stored]
 
     def _keep(self, key: K, raw: bytes | None) -> V | None:
         """The record, unless there is none or another read brought it first."""
-        if self._stored.setdefault(key, raw) is not raw or raw is None:
+        if key in self._stored:
+            return None
+        self._stored[key] = raw
+        if raw is None:
             return None
         record = self._records[key] = self._decode(raw)
         return record

@@ -195,7 +195,10 @@ class Space:
         return table.get(key)
 
     async def nearest(self, collection: Collection, vectors: Floats, k: int) -> list[Nearest]:
-        found = await self.index.search(self.keys, collection, vectors, k)
+        """With vector sets, this takes the deferred reads along."""
+        found = await self.index.search(
+            self.keys, collection, vectors, k, lambda commands: self.get(Read(commands, list))
+        )
         if self.bridge is None or collection == "topics":
             return found
         former = await self.index.search(self.keys, collection, self.bridge.carry(vectors), k)

@@ -34,16 +34,13 @@ class EventReader:
     async def take(self) -> Taken | None:
         """The oldest events, if any come soon and this worker is the reader."""
         keys = self._keys
-        if self._is_reader:
-            with self._loops.idle():
-                block = min(self._lease_ms // 4, 1000)
-                await self._redis.call(
-                    "XREAD", "COUNT", 1, "BLOCK", block, "STREAMS", keys.events, 0
-                )
+        block = min(self._lease_ms // 4, 1000)
+        wait = [("XREAD", "COUNT", 1, "BLOCK", block, "STREAMS", keys.events, 0)] * self._is_reader
         limits = [self._worker, self._lease_ms, _MOST_ENTRIES, _MOST_BYTES]
-        # Were a failover to lose an event that its space has, nothing would make that space due.
-        take = _TAKE([keys.events, keys.reader], limits)
-        [taken] = await self._redis.batch([take], replicated=True)
+        take, taken = _TAKE([keys.events, keys.reader], limits), None
+        with self._loops.idle():
+            # Were a failover to lose an event that its space has, nothing would make the space due.
+            *_, taken = await self._redis.batch([*wait, take], replicated=True)
         self._is_reader = taken is not None
         if not self._is_reader:
             await self._loops.pause(_STANDBY_SECONDS)

@@ -1,7 +1,7 @@
 """Writing to the streams that agents and operators read: replies and dead letters."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
 from memd.connection import Command, Connection
@@ -19,27 +19,34 @@ def even_when_full(command: str, key: str, *arguments: object) -> Command:
 
 
 async def send_replies(
-    redis: Connection, keys: Keys, messages: Iterable[tuple[str, str, bytes]], *then: Command
+    redis: Connection,
+    keys: Keys,
+    messages: Iterable[tuple[str, str, bytes]],
+    *then: Command,
+    once_sent: Sequence[Command] = (),
 ) -> None:
-    """Send each (stream's name, message's id, body), and `then` in the same round trip."""
+    """Send each (stream's name, message's id, body), and `then` in the same round trip.
+
+    `once_sent` runs only when all of them are in their streams.
+    """
     by_stream: dict[str, list[str | bytes]] = defaultdict(list)
     for name, id, body in messages:
         by_stream[name] += id, body
-    await _add_and_trim(redis, keys, by_stream, *then)
+    deadlines = await _add_and_trim(redis, keys, by_stream, *then)
+    await redis.batch([*deadlines, *once_sent])
 
 
 async def _add_and_trim(
     redis: Connection, keys: Keys, by_stream: Mapping[str, list[str | bytes]], *then: Command
-) -> None:
+) -> list[Command]:
+    """Returns the commands that record when each stream has to be trimmed again."""
     scripts = [_REPLY([keys.replies(name)], arguments) for name, arguments in by_stream.items()]
     deadlines = await redis.batch([*scripts, *then])
-    later = [
+    return [
         even_when_full("ZADD", keys.reply_deadlines, "LT", deadline, name)
         for name, deadline in zip(by_stream, deadlines, strict=False)
         if deadline
     ]
-    if later:
-        await redis.batch(later)
 
 
 async def expire(redis: Connection, keys: Keys) -> None:
@@ -54,7 +61,9 @@ async def expire(redis: Connection, keys: Keys) -> None:
         if names:
             # Removed first, so that a deadline which a new reply sets meanwhile is not lost.
             await redis.call("ZREM", keys.reply_deadlines, *names)
-            await _add_and_trim(redis, keys, {name.decode(): [] for name in names})
+            await redis.batch(
+                await _add_and_trim(redis, keys, {name.decode(): [] for name in names})
+            )
         if entries:
             await drop_spaceless(redis, keys, [entry.decode() for entry in entries])
         if max(len(names), len(entries)) < _MOST_EXPIRED:

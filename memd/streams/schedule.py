@@ -85,15 +85,16 @@ class Schedule:
             return
         keys = [self._due, self._leases, self._holders]
         claim = next(self._claims)
-        claimed = await self._redis.call(*_CLAIM(keys, [claim, self._lease_ms]))
-        if isinstance(claimed, int):
-            with self._loops.idle():
-                await self._redis.call("BLPOP", self._wake, min(claimed, _LONGEST_WAIT_MS) / 1000)
-        else:
-            self._held[claim], former = claimed[0].decode(), claimed[1]
+        wait_ms, space, former = await self._redis.call(*_CLAIM(keys, [claim, self._lease_ms]))
+        if space is not None:
+            self._held[claim] = space.decode()
             free.acquire_nowait()
             was_abandoned = former is not None and not former.decode().startswith(self._worker)
             steps.start_soon(self._hold, step, claim, was_abandoned, free)
+        # With no free lane, it would take a wake-up from a worker that has one.
+        if wait_ms and free.value:
+            with self._loops.idle():
+                await self._redis.call("BLPOP", self._wake, min(wait_ms, _LONGEST_WAIT_MS) / 1000)
 
     async def _hold(
         self, step: Step, claim: str, was_abandoned: bool, free: anyio.Semaphore

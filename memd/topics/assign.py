@@ -1,12 +1,13 @@
 """Keeps each current note in one trace, at once and cheaply. Upkeep improves on it later."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from memd.store.draft import Draft
+from memd.store.reads import Read
 from memd.store.records import topics
 from memd.store.records.notes import NoteRecord
 from memd.store.records.rows import Neighbour, Row
@@ -25,6 +26,12 @@ class Move(NamedTuple):
     before: Row | None
     after: Row | None
     neighbours: list[Neighbour]
+
+
+def read_choices(draft: Draft, neighbours: Iterable[Row]) -> Read[None]:
+    """The topics that notes with these neighbours may join. The backlog is loaded."""
+    catch_all = (backlog.catch_all for backlog in draft.backlog.found([ROOT]))
+    return hierarchy.read_with_ancestors(draft, [*(row.trace for row in neighbours), *catch_all])
 
 
 async def assign_topics(draft: Draft, moves: Sequence[Move]) -> None:

@@ -18,14 +18,26 @@ from memd.store.records.topics import (
 from memd.store.space import SCRIPTS, Space
 
 _PATHS = Script(SCRIPTS / "paths.lua")
+_ANCESTORS = Script(SCRIPTS / "ancestors.lua")
 
 
 async def load_paths(space: Space, numbers: Iterable[int]) -> None:
     """Load topics and all their ancestors."""
-    wanted = set(numbers)
+    wanted = list(numbers)
+    # More than once only if this step has given a topic another parent than the stored one.
+    while (read := read_with_ancestors(space, wanted)).commands:
+        await space.fetch(read)
+
+
+def read_with_ancestors(space: Space, numbers: Iterable[int]) -> Read[None]:
+    missing: set[int] = set()
+    wanted = {ROOT, *numbers}
     while wanted:
-        await space.fetch(space.topics.load([ROOT, *wanted]))
-        wanted = {topic.parent for topic in space.topics.found(wanted)} - {ROOT}
+        missing |= {number for number in wanted if not space.topics.is_loaded(number)}
+        wanted = {topic.parent for topic in space.topics.found(wanted - missing)} - {ROOT}
+    if not missing:
+        return space.topics.load(())
+    return space.topics.load_by(_ANCESTORS([space.keys.topics], missing))
 
 
 def path(space: Space, number: int) -> list[Topic]:

@@ -19,13 +19,15 @@ async def commit_and_send(draft: Draft, *, even_when_full: bool = False) -> Draf
         for version, raw in zip(found[::2], found[1::2], strict=True):
             pending[version] = msgspec.msgpack.decode(raw, type=work.Outgoing)
     for each in pending.values():
-        await _send(draft, each)
-    await redis.call("HDEL", outbox, *pending)
+        await _tell_operators(draft, each)
+    replies = (reply for each in pending.values() for reply in each.replies)
+    removal = "HDEL", outbox, *pending
+    await outgoing.send_replies(redis, draft.store.keys, replies, once_sent=[removal])
     after.has_outgoing = False
     return after
 
 
-async def _send(draft: Draft, pending: work.Outgoing) -> None:
+async def _tell_operators(draft: Draft, pending: work.Outgoing) -> None:
     redis, keys = draft.store.redis, draft.store.keys
     if pending.buried or pending.unburied:
         await redis.batch([outgoing.burial(keys, notice) for notice in pending.buried])
@@ -33,4 +35,3 @@ async def _send(draft: Draft, pending: work.Outgoing) -> None:
         await outgoing.unbury(redis, keys, draft.name, entries)
     if pending.scrub:
         await redis.call(*outgoing.even_when_full("SET", keys.scrub, 1))
-    await outgoing.send_replies(redis, keys, pending.replies)

@@ -19,7 +19,7 @@ from redis.asyncio import Redis
 from memd.connection import Command, Connection
 from memd.errors import Unavailable
 from memd.keys import Keys, SpaceKeys
-from memd.store.indexes.vectors import Collection, Floats, Nearest
+from memd.store.indexes.vectors import Collection, Floats, Nearest, Send
 
 if TYPE_CHECKING:
     from redisvl.index import AsyncSearchIndex
@@ -59,7 +59,12 @@ class QueryEngine:
         return [command for element in elements for command in _removal(keys, element)]
 
     async def search(
-        self, keys: SpaceKeys, collection: Collection, vectors: Floats, k: int
+        self,
+        keys: SpaceKeys,
+        collection: Collection,
+        vectors: Floats,
+        k: int,
+        send: Send | None = None,
     ) -> list[Nearest]:
         from redisvl.exceptions import RedisSearchError
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from memd.connection import Command, Connection
 from memd.keys import SpaceKeys
-from memd.store.indexes.vectors import Collection, Floats, Nearest
+from memd.store.indexes.vectors import Collection, Floats, Nearest, Send
 
 
 class VectorSets:
@@ -36,10 +36,15 @@ class VectorSets:
         return [("UNLINK", keys.vectors("topics"))]
 
     async def search(
-        self, keys: SpaceKeys, collection: Collection, vectors: Floats, k: int
+        self,
+        keys: SpaceKeys,
+        collection: Collection,
+        vectors: Floats,
+        k: int,
+        send: Send | None = None,
     ) -> list[Nearest]:
         key, options = keys.vectors(collection), ("COUNT", k, "EF", max(k, 32), "NOTHREAD")
-        replies = await self._redis.batch(
+        replies = await (send or self._redis.batch)(
             [
                 ("VSIM", key, "FP32", vector.tobytes(), "WITHSCORES", *options)
                 for vector in vectors.astype("<f4")

@@ -4,8 +4,8 @@ An index knows no filters and no text. Its elements are numbers: addresses in th
 notes, and topic numbers in the collection of topics.
 """
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from memd.keys import SpaceKeys
 
 Collection = Literal["notes", "past", "topics"]
 Floats = NDArray[np.float32]
+Send = Callable[[Sequence[Command]], Awaitable[list[Any]]]
 
 
 class Nearest(NamedTuple):
@@ -44,6 +45,14 @@ class VectorIndex(Protocol):
         """Remove the topics' vectors, and leave the notes'."""
 
     async def search(
-        self, keys: SpaceKeys, collection: Collection, vectors: Floats, k: int
+        self,
+        keys: SpaceKeys,
+        collection: Collection,
+        vectors: Floats,
+        k: int,
+        send: Send | None = None,
     ) -> list[Nearest]:
-        """The `k` nearest elements to each row of `vectors`."""
+        """The `k` nearest elements to each row of `vectors`.
+
+        A back end that speaks in plain commands gives them to `send`, to share its round trip.
+        """

@@ -30,4 +30,4 @@ for key, kept in pairs({[1] = days, [6] = 7, [7] = days, [8] = days, [9] = days}
     redis.call('PERSIST', KEYS[key])
   end
 end
-return snapshot()
+return with_waiting()
