@@ -122,7 +122,10 @@ class OnnxEmbedder:
         )
 
         async def add(share: list[list[_Window]]) -> None:
-            sums.add(await to_thread.run_sync(self._pool_all, share, limiter=limiter))
+            # Pooled here: in the thread, each small product would wait for the interpreter's lock.
+            states = await to_thread.run_sync(self._run_all, share, limiter=limiter)
+            for batch, own in zip(share, states, strict=True):
+                sums.add(self._pool(batch, own))
 
         # A thread gets several batches at once, so that it need not wait for a busy event loop.
         batches = list(_batches(windows))
@@ -138,7 +141,8 @@ class OnnxEmbedder:
 
     def _embed_one(self, text: str, prompt: str) -> Embedded:
         windows, sums = self._tokenize([text], prompt)
-        sums.add(self._pool_all(_batches(windows)))
+        for batch in _batches(windows):
+            sums.add(self._pool(batch, *self._run_all([batch])))
         return sums.embedded()
 
     def _tokenize(self, texts: Sequence[str], prompt: str) -> tuple[list[_Window], _Sums]:
@@ -169,11 +173,10 @@ class OnnxEmbedder:
         lengths = (len(self._vocabulary.encode(text[start:end])) for start, end in spans[:-1])
         return [*accumulate(lengths, initial=0), tokens]
 
-    def _pool_all(self, batches: Iterable[list[_Window]]) -> list[_Pooled]:
-        return [pooled for batch in batches for pooled in self._pool(batch)]
+    def _run_all(self, batches: Iterable[list[_Window]]) -> list[Vectors]:
+        return [self._run([window.ids for window in batch]) for batch in batches]
 
-    def _pool(self, batch: list[_Window]) -> Iterator[_Pooled]:
-        states = self._run([window.ids for window in batch])
+    def _pool(self, batch: list[_Window], states: Vectors) -> Iterator[_Pooled]:
         for window, own in zip(batch, states, strict=True):
             length = len(window.ids)
             if own.ndim == 1:  # The model has pooled its tokens itself.

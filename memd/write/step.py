@@ -2,8 +2,12 @@
 
 First comes all that needs no model, in entry order, so an embedder that is down stops none of it.
 Each part commits by itself, and any worker can take the next step.
+
+A step is one such round. A worker with no other space in hand stays for more, for about a second,
+so that it can embed each batch during the round before.
 """
 
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -25,10 +29,13 @@ from memd.write.forget import expiry
 from memd.write.outbox import commit_and_send
 from memd.write.pending import has_backlog, needs_model, needs_own_model, outcome
 from memd.write.queue import retries
+from memd.write.queue.ahead import Ahead, embedding_ahead
 from memd.write.queue.poison import suspect_queue
 from memd.write.queue.worker import QueueWorker
 from memd.write.reindex import reindex
 from memd.write.upgrade.migrate import migrate, raise_format
+
+_STAY_SECONDS = 1.0
 
 
 async def _works_alone() -> bool:
@@ -53,36 +60,55 @@ class Stepper:
     def __post_init__(self) -> None:
         self._queue = QueueWorker(self.worker)
         self._was_full = False
+        self._steps_in_hand = 0
 
     async def step(self, space: str, was_abandoned: bool) -> Outcome:
+        deadline = time.monotonic() + _STAY_SECONDS
+
+        def may_stay() -> bool:
+            is_wanted_elsewhere = self._steps_in_hand > 1 or self.loops.stopping.is_set()
+            return not is_wanted_elsewhere and time.monotonic() < deadline
+
+        self._steps_in_hand += 1
+        try:
+            async with embedding_ahead(may_stay) as ahead:
+                rounds = [await self._round(space, was_abandoned, ahead)]
+                while ahead.move_on():
+                    rounds.append(await self._round(space, False, ahead))
+        finally:
+            self._steps_in_hand -= 1
+        return rounds[-1]._replace(has_changes=any(each.has_changes for each in rounds))
+
+    async def _round(self, space: str, was_abandoned: bool, ahead: Ahead) -> Outcome:
         draft = await Draft.open(self.store, space)
         changes_before = draft.state.issued.change
         try:
             draft = await self._raise_format(draft)
             draft = await _recover(draft, was_abandoned)
-            draft = await _expire(draft)
+            draft = await _expire(draft, ahead)
             draft = await self._count_languages(draft)
-            draft, is_held_up = await self._apply_events(draft)
-            draft, is_deferred = await self._use_model_unless_down(draft)
+            draft, is_held_up = await self._apply_events(draft, ahead)
+            draft, is_deferred = await self._use_model_unless_down(draft, ahead)
         except Stale:
+            ahead.drop()
             return Outcome(0, has_changes=True)
         await self._wake_llm_stage(draft)
         has_changes = was_abandoned or draft.state.issued.change != changes_before
         return outcome(draft, is_held_up, is_deferred, has_changes)
 
-    async def _use_model(self, draft: Draft) -> Draft:
+    async def _use_model(self, draft: Draft, ahead: Ahead) -> Draft:
         draft = await self._choose_embedder(draft)
         draft = await self._check_room(draft)
         if needs_own_model(draft):
             models = await self._own_models(draft)
             draft = await _queue_retry(draft)
             draft = await _queue_reindex(draft)
-            draft = await self._make_notes(draft, models)
+            draft = await self._make_notes(draft, models, ahead)
             draft = await _tidy_topics(draft, models)
             draft = await _caption_topics(draft)
         return await self._migrate(draft)
 
-    async def _apply_events(self, draft: Draft) -> tuple[Draft, bool]:
+    async def _apply_events(self, draft: Draft, ahead: Ahead) -> tuple[Draft, bool]:
         """Also says whether the inbox has to wait for the reader of the events stream."""
         if not draft.inbox_length or expiry.is_due(draft):
             return draft, False
@@ -92,16 +118,19 @@ class Stepper:
             draft.state.llm.is_on = any(each.may_have_llm for each in await self.fleet())
         if not await apply(draft, self.settings, self.models):
             return draft, True
+        if draft.outgoing.scrub or draft.state.forget.event:
+            ahead.drop()
         # Events only move or free memory, so a full Redis allows them.
         return await commit_and_send(draft, even_when_full=True), False
 
-    async def _use_model_unless_down(self, draft: Draft) -> tuple[Draft, bool]:
+    async def _use_model_unless_down(self, draft: Draft, ahead: Ahead) -> tuple[Draft, bool]:
         """Also says whether an outage has deferred that work."""
         if draft.state.forget.event:
             return draft, False
         try:
-            return await self._use_model(draft), False
+            return await self._use_model(draft, ahead), False
         except Unavailable as outage:
+            ahead.drop()
             self.loops.report("work", outage)
             self._was_full |= isinstance(outage, Full)
             return await Draft.open(self.store, draft.name), True
@@ -132,8 +161,8 @@ class Stepper:
             return await commit_and_send(draft, even_when_full=True)
         return draft
 
-    async def _make_notes(self, draft: Draft, models: Models) -> Draft:
-        return await self._queue.step(draft, models) if draft.queue_length else draft
+    async def _make_notes(self, draft: Draft, models: Models, ahead: Ahead) -> Draft:
+        return await self._queue.step(draft, models, ahead) if draft.queue_length else draft
 
     async def _own_models(self, draft: Draft) -> Models:
         """Only the embedder that a space records may add to its vectors."""
@@ -169,9 +198,10 @@ async def _recover(draft: Draft, was_abandoned: bool) -> Draft:
     return draft
 
 
-async def _expire(draft: Draft) -> Draft:
+async def _expire(draft: Draft, ahead: Ahead) -> Draft:
     if not expiry.is_due(draft):
         return draft
+    ahead.drop()
     await expiry.expire(draft)
     return await commit_and_send(draft, even_when_full=True)
 

@@ -4,10 +4,15 @@ from contextlib import asynccontextmanager
 from itertools import count
 from statistics import median
 
+import anyio
+
+from harness.ailing import ailing
 from harness.checker import check
+from harness.services import eventually
 from harness.trips import round_trips
 from memd import wire
 from memd.daemon.worker import open_worker
+from memd.store.draft import Draft
 from memd.store.inbox import deliver
 from memd.store.records.work import Arrival
 from memd.write.step import Stepper
@@ -51,4 +56,48 @@ async def test_a_step_stores_links_and_answers_a_turn_in_ten_round_trips(setting
             counts.append(len(trips))
         # Now and then a step also regroups topics.
         assert median(counts) <= 10
+        await check(stepper.store, "ana")
+
+
+async def test_the_next_batch_is_embedded_early_and_only_once(settings, models):
+    asked = []
+
+    async def before(text):
+        asked.append((text, (await Draft.open(stepper.store, "ana")).state.size.notes))
+        if len(asked) == 1:
+            await eventually(lambda: has_two(asked))
+
+    async with by_hand(settings, ailing(models, before)) as stepper:
+        await send(stepper, *(turns := talk("ana", 70)))
+        await finish(stepper, "ana")
+        await check(stepper.store, "ana")
+    assert [notes for _, notes in asked] == [0, 0, 64]
+    assert all(sum(turn.text in text for text, _ in asked) == 1 for turn in turns)
+
+
+async def has_two(items):
+    return len(items) >= 2
+
+
+async def test_a_forget_stops_what_was_being_embedded_early(settings, models):
+    turns, forget_is_sent, was_stopped = talk("ana", 64), anyio.Event(), anyio.Event()
+    turns[40] = wire.Turn(space="ana", id="secret", text="My locker's code is swordfish.")
+
+    async def before(text):
+        if "swordfish" in text:
+            await send(stepper, wire.Forget(space="ana", turn="secret"))
+            forget_is_sent.set()
+            try:
+                await anyio.sleep_forever()
+            finally:
+                was_stopped.set()
+        await forget_is_sent.wait()
+        if turns[63].text in text:
+            await was_stopped.wait()
+
+    async with by_hand(settings, ailing(models, before)) as stepper:
+        await send(stepper, *turns)
+        with anyio.fail_after(60):
+            await finish(stepper, "ana")
+        assert (await Draft.open(stepper.store, "ana")).state.size.notes == 63
         await check(stepper.store, "ana")

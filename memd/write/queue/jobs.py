@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from math import ceil
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -29,13 +30,40 @@ MOST_JOBS = 3 * STEP_PIECES
 _RATINGS_KEPT = 200
 
 
-async def do_jobs(
-    draft: Draft, jobs: Sequence[work.Job], models: Models
-) -> tuple[int, work.Job | None]:
-    """Returns how many jobs are done, and what is left of the next if it was begun."""
+class Batch(NamedTuple):
+    jobs: Sequence[work.Job]
+    done: int
+    """How many of the jobs it finishes."""
+    unfinished: work.Job | None
+    """What is left of the next, if it begins that."""
+    pieces: list[Piece]
+    """Those to make notes of."""
+    spans: list[tuple[TurnRecord, int, int]]
+    """Ranges of pieces that move between the current and the past."""
+    stops: dict[int, int]
+    """For each `Replace`, by its index, the piece before which it stops."""
+    is_full: bool
+
+
+async def choose_batch(draft: Draft, jobs: Sequence[work.Job]) -> Batch:
     draft.is_rebuilding = _rebuilds(jobs[0])
-    jobs = list(takewhile(lambda job: _rebuilds(job) == draft.is_rebuilding, jobs))
-    jobs = await _strip_former_generation(draft, await _load(draft, jobs))
+    return await _fill(draft, await _strip_former_generation(draft, await _load(draft, jobs)))
+
+
+async def texts_after(draft: Draft, batch: Batch) -> list[str]:
+    """What the next batch will embed. Nothing if later events or a reindex may still change it."""
+    if not batch.is_full or draft.is_rebuilding or batch.done == draft.queue_length:
+        return []
+    scratch = await draft.reopen()
+    jobs = await scratch.get(scratch.read_queue(MOST_JOBS, batch.done))
+    jobs[0] = batch.unfinished or jobs[0]
+    if _rebuilds(jobs[0]):
+        return []
+    following = await _fill(scratch, await _load(scratch, jobs))
+    return [piece.text for piece in following.pieces] if following.is_full else []
+
+
+async def _fill(draft: Draft, jobs: Sequence[work.Job]) -> Batch:
     pieces: list[Piece] = []
     spans: list[tuple[TurnRecord, int, int]] = []
     done, room = 0, STEP_PIECES
@@ -79,17 +107,20 @@ async def do_jobs(
                 break
             room = 0
         done += 1
+    return Batch(jobs, done, unfinished, pieces, spans, stops, is_full=room <= 0)
 
-    await derive(draft, pieces, models)
-    for span in spans:
+
+async def do_batch(draft: Draft, batch: Batch, models: Models) -> None:
+    await derive(draft, batch.pieces, models)
+    for span in batch.spans:
         await sync_outdated(draft, *span)
-    for index, job in enumerate(jobs[: done + (done in stops)]):
+    for index, job in enumerate(batch.jobs[: batch.done + (batch.done in batch.stops)]):
         if isinstance(job, work.Derive):
             await correct.review_replaced(draft, None, draft.turns.found([job.turn]))
             if job.entry is not None:
                 draft.derived.append(job.entry)
-        elif isinstance(job, work.Replace) and index in stops:
-            await correct.replace_pieces(draft, job, stops[index])
+        elif isinstance(job, work.Replace) and index in batch.stops:
+            await correct.replace_pieces(draft, job, batch.stops[index])
         elif isinstance(job, work.Review):
             await correct.review(draft, job)
         elif isinstance(job, work.Confirm):
@@ -98,7 +129,6 @@ async def do_jobs(
             draft.reply(job.event.reply_to, await _rate(draft, job))
         elif isinstance(job, work.Annotate):
             await annotate(draft, job.annotation, models)
-    return done, unfinished
 
 
 def _until_notes_follow_corrections(jobs: Sequence[work.Job]) -> Iterator[work.Job]:
@@ -146,7 +176,9 @@ async def _is_spoken_of(draft: Draft, turn: TurnRecord) -> bool:
 
 
 async def _load(draft: Draft, jobs: Sequence[work.Job]) -> Sequence[work.Job]:
-    """The first jobs whose texts fit in a step, with those texts loaded."""
+    """The first jobs that are of one sort and whose texts fit in a step, with those loaded."""
+    rebuilds = _rebuilds(jobs[0])
+    jobs = list(takewhile(lambda job: _rebuilds(job) == rebuilds, jobs))
     turns = [
         job.turn for job in jobs if not isinstance(job, work.Rate | work.Annotate | work.Review)
     ]

@@ -9,7 +9,8 @@ from memd.inference.models import Models
 from memd.store.draft import Draft
 from memd.write.outbox import commit_and_send
 from memd.write.queue import poison
-from memd.write.queue.jobs import MOST_JOBS, do_jobs
+from memd.write.queue.ahead import Ahead
+from memd.write.queue.jobs import MOST_JOBS, choose_batch, do_batch, texts_after
 
 
 @dataclass
@@ -19,7 +20,7 @@ class QueueWorker:
     _outage: str | None = None
     _is_retrying: bool = False
 
-    async def step(self, draft: Draft, models: Models) -> Draft:
+    async def step(self, draft: Draft, models: Models, ahead: Ahead) -> Draft:
         """Do some jobs and commit. During an outage, only one space at a time tries again."""
         # A model that hangs would fill every lane, and then no space could even forget.
         if is_retry := self._outage is not None:
@@ -28,7 +29,7 @@ class QueueWorker:
             self._is_retrying = True
         try:
             work = self._try_suspect if draft.state.poison.suspects else self._do_batch
-            draft, self._outage = await work(draft, models), None
+            draft, self._outage = await work(draft, models, ahead), None
         except Unavailable as outage:
             self._outage = str(outage)
             raise
@@ -36,26 +37,32 @@ class QueueWorker:
             self._is_retrying &= not is_retry
         return draft
 
-    async def _do_batch(self, draft: Draft, models: Models, most: int = MOST_JOBS) -> Draft:
-        jobs = await draft.get(draft.read_queue(most))
+    async def _do_batch(self, draft: Draft, models: Models, ahead: Ahead) -> Draft:
+        is_suspect = draft.state.poison.suspects > 0
+        jobs = await draft.get(draft.read_queue(1 if is_suspect else MOST_JOBS))
         if await poison.set_aside_if_deadly(draft, jobs[0]):
             return await commit_and_send(draft)
         try:
-            done, unfinished = await do_jobs(draft, jobs, models)
+            batch = await choose_batch(draft, jobs)
+            is_well = not (is_suspect or self._outage)
+            if is_well and ahead.is_allowed() and (texts := await texts_after(draft, batch)):
+                ahead.begin(models.embedder, texts)
+            await do_batch(draft, batch, ahead.for_current(models))
         except Exception as error:
+            ahead.drop()
             if not poison.may_be_a_jobs_fault(error):
                 raise
             draft = await draft.reopen()
             await poison.check_model(models)
             await poison.blame(draft, jobs, error)
         else:
-            draft.finish_jobs(done, unfinished)
-            poison.clear_suspects(draft, done)
+            draft.finish_jobs(batch.done, batch.unfinished)
+            poison.clear_suspects(draft, batch.done)
         return await commit_and_send(draft)
 
-    async def _try_suspect(self, draft: Draft, models: Models) -> Draft:
+    async def _try_suspect(self, draft: Draft, models: Models, ahead: Ahead) -> Draft:
         await poison.check_model(models)
         # A job that kills the worker must not take other spaces' suspects down with it.
         async with self._one_suspect:
             draft.state.poison.is_trying, draft.state.poison.tried_by = True, self.name
-            return await self._do_batch(await commit_and_send(draft), models, 1)
+            return await self._do_batch(await commit_and_send(draft), models, ahead)
