@@ -8,11 +8,12 @@ It fits the head that reads words alone, and one that also reads that embedder's
 import anyio
 import click
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 
+from benchmarks.regression import gram_matrix
 from harness.quality import statements as data
 from memd.config import Settings
-from memd.inference.kinds.features import BUCKETS, grams
+from memd.inference.kinds.features import BUCKETS
 from memd.inference.kinds.head import WORDS_ONLY, Chances, Head
 from memd.inference.load import ENGLISH, load_embedder
 from memd.store.records.labels import KINDS
@@ -26,23 +27,15 @@ VECTOR_SCALE = 0.5  # Below 1, the weights of the vector are penalised more than
 ACROSS_LANGUAGES = {"scale": 1.0, "blind": 1.0}
 
 
-def gram_matrix(statements):
-    total = sparse.csr_array((len(statements), BUCKETS), dtype=np.float32)
-    for buckets, starts, weights in grams([each.text for each in statements]):
-        edges = np.append(starts, len(buckets)) * buckets.shape[1]
-        values = np.repeat(weights, np.diff(edges))
-        total += sparse.csr_array((values, buckets.ravel(), edges), shape=total.shape)
-    return total
-
-
 def targets(statements):
-    """The right chance for each output, and whether it is known."""
+    """The right chance for each output, and what it counts for: 0 if it is not known."""
     truth = [
         [*(each.kind == kind for kind in KINDS), each.kind == "relayed", each.change == "1"]
         for each in statements
     ]
     known = [[*[each.kind in KINDS] * len(KINDS), True, each.change != "?"] for each in statements]
-    return np.array(truth, np.float32), np.array(known, np.float32)
+    weights = np.array([[each.weight] for each in statements], np.float32)
+    return np.array(truth, np.float32), np.array(known, np.float32) * weights
 
 
 def cross_entropy(scores, truth, importance):
@@ -58,7 +51,7 @@ def fit(statements, views, penalty=PENALTY, scale=VECTOR_SCALE, blind=0.0):
 
     `blind` is how much each statement also counts without its words.
     """
-    words, (truth, known) = gram_matrix(statements), targets(statements)
+    words, (truth, known) = gram_matrix([each.text for each in statements]), targets(statements)
     views = [np.column_stack([view * scale, np.ones(len(view), np.float32)]) for view in views]
 
     def loss(flat):

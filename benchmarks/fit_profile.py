@@ -1,126 +1,129 @@
-"""Fit the profile's models, and write them to the package.
+"""Fit the profile's models, and write them to the package. Fit the kinds heads first.
 
-    python -m benchmarks.fit_profile
+    python -m benchmarks.fit_profile [--embedder NAME]
 
-`pointer` is fitted on harness/quality/statements/pointers.txt, against all other statements.
-`worth` is fitted on worth.txt there, and on the everyday histories that are not in `UNSEEN`.
-So is the model that reads the multilingual embedder's vectors in place of words.
+Each is fitted on files in harness/quality/statements, and `worth` also on the everyday histories
+that are not in `UNSEEN`. The default embedder's run also fits the model that reads words alone.
 """
 
-import random
-import re
-from pathlib import Path
-from types import SimpleNamespace
+from typing import NamedTuple
 
 import anyio
+import click
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import sparse, special
 
-from benchmarks.fit_kinds import gram_matrix
+from benchmarks.regression import gram_matrix, minimise, regress
 from harness.quality import statements
 from harness.quality.datasets import EVERYDAY, load
 from memd.config import Settings
-from memd.facts.kinds import label_texts
-from memd.facts.profile import figures_of, may_last
 from memd.inference.kinds.features import BUCKETS
-from memd.inference.kinds.profile import MEANING_FILE, Logistic, Models
-from memd.inference.load import ENGLISH, MULTILINGUAL, load_embedder
+from memd.inference.kinds.head import WORDS_ONLY, head_for, words_head
+from memd.inference.kinds.logistic import Logistic, fitted_file
+from memd.inference.kinds.worth import figures
+from memd.inference.load import ENGLISH, load_embedder
 from memd.notes.split import split
 from memd.text.sentences import sentences
 
 UNSEEN = ("personal-1", "personal-2", "work-1", "work-2", "work-3")
-MAY_POINT = re.compile(r"(?i)(?:\S+ ){1,3}(?:this|these|that|the following)\b")
-PENALTY = 0.25
-POINTER_PENALTY = 0.1
-WRITTEN_POINTER = 3  # The written examples are few beside the statements, and count this often.
+PENALTY = 0.7
+ONCE_TRUE = 0.15  # The worth of a turn that is outdated, or that only answers a question.
+WRITTEN = 0.3  # What a sentence counts for that was written alone, beside a turn of a history.
+WORTHS = {"0": 0, "1": 0.35, "2": 1}
+BEARING_PENALTY = 50
+BEARING_SHARPNESS = 15
+BEARING_RANK = 64
 
 
-def examples(name):
-    """A line is + or -, and then a sentence."""
-    lines = Path(statements.__file__).with_name(name).read_text("utf-8").splitlines()
-    return [(line[2:], line[0] == "+") for line in lines]
+class Turn(NamedTuple):
+    """It is worth as much as its sentences together. Which of them matters is not known."""
+
+    sentences: list[str]
+    vectors: np.ndarray
+    worth: float
+    weight: float = 1
 
 
-def fit(texts, figures, truth, weights, penalty):
-    words = gram_matrix([SimpleNamespace(text=text) for text in texts])
-    table = sparse.hstack([words, figures, np.ones((len(texts), 1))]).tocsr()
-    found = regress(table, truth, weights, penalty)
-    return Logistic(found[:BUCKETS], found[BUCKETS:])
+def seen_histories():
+    return [each for each in load(EVERYDAY) if each.name not in UNSEEN]
 
 
-def regress(table, truth, weights, penalty):
-    truth, weights = np.array(truth, float), np.array(weights, float)
+async def turns_of(history, embedder):
+    def evidence(*kinds):
+        return [id for q in history.questions if q.category in kinds for id in q.evidence]
 
-    def loss(w):
-        scores = table @ w
-        total = weights @ (np.logaddexp(0, scores) - truth * scores) + penalty * (w @ w) / 2
-        return total, table.T @ (weights * (special.expit(scores) - truth)) + penalty * w
+    worths = dict.fromkeys([*history.outdated, *evidence("current", "distinct")], ONCE_TRUE)
+    worths |= {id: 1 for item in (*history.profile, evidence("implicit")) for id in item}
+    users = [turn for turn in history.turns if turn.role == "user"]
+    pieces = [(turn.id, turn.text[slice(*span)]) for turn in users for span in split(turn.text)]
+    embedded = await embedder.embed([text for _, text in pieces])
+    said, vectors = {}, {}
+    for (id, text), own in zip(pieces, embedded.sentences, strict=True):
+        said.setdefault(id, []).extend(text[slice(*span)] for span in sentences(text))
+        vectors.setdefault(id, []).extend(own)
+    return [Turn(said[id], np.array(vectors[id]), worths.get(id, 0)) for id in said]
 
-    start, options = np.zeros(table.shape[1]), {"maxiter": 100}
-    return optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
 
-
-def fit_pointer(histories):
-    written = examples("pointers.txt")
-    own = [each.text for each in statements.training() if each.kind != "relayed"]
-    turns = (turn.text for each in histories for turn in each.turns if turn.role == "user")
-    own += [text[start:end] for text in turns for start, end in sentences(text)]
-    # Nobody has labelled these, and a request with such a word may well point at a text.
-    own = [text for text in own if not MAY_POINT.match(text)]
-    # A pointer is still one with a few more words after it.
-    chance = random.Random(0)
-    written += [
-        (" ".join([text, *chance.choice(own).split()[-count:]]), True)
-        for text, points in written
-        for count in (2, 4, 6)
-        if points
+async def written_turns(embedder):
+    written = [each for each in statements.with_worth() if each.kind != "relayed"]
+    vectors = await statements.sentence_vectors(embedder, written, together=3)
+    return [
+        Turn([each.text], vector[None], WORTHS[each.worth], WRITTEN)
+        for each, vector in zip(written, vectors, strict=True)
     ]
-    texts, truth = zip(*written, *((text, False) for text in own), strict=True)
-    weights = [WRITTEN_POINTER] * len(written) + [1] * len(own)
-    return fit(texts, np.empty((len(texts), 0)), truth, weights, POINTER_PENALTY)
 
 
-async def worth_examples(histories, name):
-    """Sentences, their notes' vectors, their figures, the truth, and what each counts for."""
-    pieces = examples("worth.txt")
-    for history in histories:
-        needed = [q.evidence for q in history.questions if q.category == "implicit"]
-        wanted = {id for item in (*history.profile, *needed) for id in item}
-        # What was true for a while belonged in the profile then.
-        wanted |= {*history.outdated}
-        for turn in (turn for turn in history.turns if turn.role == "user"):
-            pieces += [(turn.text[start:end], turn.id in wanted) for start, end in split(turn.text)]
-    embedder, texts = await load_embedder(Settings(embedder=name)), [text for text, _ in pieces]
-    embedded = await embedder.embed(texts)
-    labelled = label_texts(texts, name, embedded.sentences)
-    said, vectors, labels, truth, weights = [], [], [], [], []
-    for (text, is_wanted), own, vector in zip(pieces, labelled, embedded.vectors, strict=True):
-        own = [label for label in own if may_last(label)]
-        said += [text[label.start : label.end] for label in own]
-        vectors += [vector] * len(own)
-        labels += own
-        truth += [is_wanted] * len(own)
-        # Only the turn is known to matter, so its sentences share that.
-        weights += [1 / len(own) if is_wanted else 1 for _ in own]
-    return said, np.array(vectors), figures_of(labels), truth, weights
+def fit_worth(turns, head, is_also_blind=False):
+    """With `is_also_blind`, each turn also counts without its words, as one in Korean would."""
+    said = [text for turn in turns for text in turn.sentences]
+    vectors = np.concatenate([turn.vectors for turn in turns]) if len(head.vector) else None
+    known = np.column_stack([figures(said, head.chances(said, vectors), vectors), [1] * len(said)])
+    table = sparse.hstack([gram_matrix(said), known])
+    if is_also_blind:
+        blind = sparse.hstack([sparse.csr_array((len(said), BUCKETS)), known])
+        table, turns = sparse.vstack([table, blind]), turns * 2
+    owners = np.repeat(np.arange(len(turns)), [len(turn.sentences) for turn in turns])
+    truth, weights = [turn.worth for turn in turns], [turn.weight for turn in turns]
+    found = regress(table, truth, weights, PENALTY, owners)
+    return Logistic(found[None, :BUCKETS], found[BUCKETS:])
 
 
-async def fit_worth(histories):
-    said, _, figures, truth, weights = await worth_examples(histories, ENGLISH)
-    return fit(said, figures, truth, weights, PENALTY)
+async def fit_bearing(embedder):
+    """A map after which each request is nearest to its own constraint, among them all."""
+    cases = statements.requests()
+    constraints = (await embedder.embed([constraint for constraint, *_ in cases])).vectors
+    asked = [(number, text) for number, (_, *texts) in enumerate(cases) for text in texts]
+    requests = (await embedder.embed([text for _, text in asked])).vectors
+    right = np.arange(len(asked)), [number for number, _ in asked]
+    shape = embedder.dimensions, embedder.dimensions
+
+    def loss(flat):
+        moved = requests + requests @ flat.reshape(shape)
+        logs = special.log_softmax(BEARING_SHARPNESS * moved @ constraints.T, axis=1)
+        errors = np.exp(logs)
+        errors[right] -= 1
+        return -logs[right].sum(), BEARING_SHARPNESS * (requests.T @ (errors @ constraints)).ravel()
+
+    down, sizes, up = np.linalg.svd(minimise(loss, np.prod(shape), BEARING_PENALTY).reshape(shape))
+    factors = {"down": (down * sizes)[:, :BEARING_RANK], "up": up[:BEARING_RANK]}
+    return {name: factor.astype(np.float16) for name, factor in factors.items()}
 
 
-async def fit_worth_by_meaning(histories):
-    _, vectors, figures, truth, weights = await worth_examples(histories, MULTILINGUAL)
-    table = np.column_stack([vectors, figures, np.ones(len(truth))])
-    return regress(table, truth, weights, PENALTY)
+async def fit_all(name):
+    embedder = await load_embedder(Settings(embedder=name))
+    turns = [turn for each in seen_histories() for turn in await turns_of(each, embedder)]
+    turns += await written_turns(embedder)
+    if name == ENGLISH:
+        fit_worth(turns, words_head()).save(f"worth/{WORDS_ONLY}")
+    fit_worth(turns, head_for(name), is_also_blind=name != ENGLISH).save(f"worth/{name}")
+    np.savez(fitted_file(f"bearing/{name}"), **await fit_bearing(embedder))
 
 
-async def main():
-    histories = [each for each in load(EVERYDAY) if each.name not in UNSEEN]
-    Models(fit_pointer(histories), await fit_worth(histories)).save()
-    np.savez(MEANING_FILE, weights=(await fit_worth_by_meaning(histories)).astype(np.float16))
+@click.command(help=__doc__)
+@click.option("--embedder", default=ENGLISH, help="A local model that has a kinds head.")
+def main(embedder):
+    anyio.run(fit_all, embedder)
 
 
 if __name__ == "__main__":
-    anyio.run(main)
+    main()

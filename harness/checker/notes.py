@@ -64,8 +64,7 @@ def check_profile(space):
         grades, listed = Counter(), []
         for row in space.rows_of[number]:
             turn, occurrence = space.turns[turn_of(row.address)], space.occurrences[row.address]
-            embedding = space.state.embedding
-            if occurrence.grades != profile.grade_sentences(turn, occurrence, row, embedding):
+            if occurrence.grades != profile.grade_sentences(turn, occurrence, row):
                 yield f"occurrence {row.address} has the wrong grades"
             if grade := max(occurrence.grades, default=0):
                 grades[grade] += 1

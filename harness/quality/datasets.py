@@ -8,7 +8,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 AGENTS_AT_WORK = Path(__file__).with_name("agents_at_work.txt")
 CHAINS = Path(__file__).with_name("chains.txt")
@@ -56,7 +56,7 @@ class Conversation(Struct, frozen=True):
 def load(path: Path) -> list[Conversation]:
     """Read a LoCoMo or LongMemEval file, perhaps gzipped, a transcript, or histories."""
     if path.is_dir():
-        return [_history(file) for file in sorted(path.glob("*.txt"))]
+        return _histories(path)
     if path == CHAINS:
         return _chains(path.read_text(encoding="utf-8").split("\n\n")[2:])
     if path.suffix == ".txt":
@@ -128,6 +128,29 @@ def _transcript(name: str, *lines: str) -> Conversation:
             text = text.replace("\\n", "\n")
             turns.append(Turn(f"t{len(turns)}", text, session, at, speaker or None, role or "user"))
     return Conversation(name, turns, questions)
+
+
+def _histories(folder: Path) -> list[Conversation]:
+    """Of a history that is there in both formats, the text is read."""
+    files = {file.stem: file for suffix in ("json", "txt") for file in folder.glob(f"*.{suffix}")}
+    if not files:
+        raise FileNotFoundError(f"{folder} has no history: no .txt or .json file")
+    return [
+        _history(file) if file.suffix == ".txt" else _json_history(file)
+        for _, file in sorted(files.items())
+    ]
+
+
+def _json_history(file: Path) -> Conversation:
+    told = json.loads(file.read_bytes())
+    asked = datetime.fromisoformat(told["asked_at"])
+    questions = [
+        Question(q["text"], asked, q["kind"], tuple(q["evidence"]), "", tuple(q.get("stale", ())))
+        for q in told["questions"]
+    ]
+    profile = list(map(tuple, told["profile"]))
+    labels = tuple(told["outdated"]), tuple(told["still_true"])
+    return Conversation(file.stem, convert(told["turns"], list[Turn]), questions, profile, *labels)
 
 
 def _history(file: Path) -> Conversation:

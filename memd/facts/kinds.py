@@ -8,6 +8,7 @@ import numpy as np
 from memd.facts.profile import count_grade, grade_sentences
 from memd.inference.embedder import Vectors
 from memd.inference.kinds.head import head_for, words_head
+from memd.inference.kinds.worth import worths
 from memd.store.draft import Draft
 from memd.store.records import labels
 from memd.store.records.labels import KINDS, Label
@@ -34,16 +35,16 @@ def label_texts(
     said = [text[start:end] for text, own in zip(texts, spans, strict=True) for start, end in own]
     if not said:
         return [[] for _ in texts]
-    if vectors is not None and (head := head_for(embedder)):
-        chances = head.chances(said, np.concatenate(vectors))
-    else:
-        chances = words_head().chances(said)
+    head = None if vectors is None else head_for(embedder)
+    meanings = np.concatenate(vectors) if head and vectors is not None else None
+    chances = (head or words_head()).chances(said, meanings)
+    worth = worths(said, chances, embedder, meanings)
     odds = chances.kinds
     if turns:
         odds = odds * np.repeat(list(map(_priors, turns)), list(map(len, spans)), axis=0)
     confidence = odds.max(axis=1) / odds.sum(axis=1)
     kinds = [KINDS[best] for best in odds.argmax(axis=1)]
-    figures = np.column_stack([confidence, chances.relayed, chances.change]).tolist()
+    figures = np.column_stack([confidence, chances.relayed, chances.change, worth]).tolist()
     places = (span for own in spans for span in own)
     found = (Label(*span, k, *own) for span, k, own in zip(places, kinds, figures, strict=True))
     return [list(islice(found, len(own))) for own in spans]
@@ -70,5 +71,5 @@ def add_labels(
     own = occurrence.labels
     row.traits = labels.with_kind(row.traits, turn.kind or labels.note_kind(own))
     row.traits = labels.with_change(row.traits, max((label.change for label in own), default=0))
-    occurrence.grades = grade_sentences(turn, occurrence, row, draft.state.embedding)
+    occurrence.grades = grade_sentences(turn, occurrence, row)
     count_grade(draft.notes[row.note], occurrence, 1)

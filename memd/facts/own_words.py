@@ -2,15 +2,17 @@
 
 The kinds model reads one sentence at a time, and a pasted rule reads like any other. So the rest of
 the message is used too: its layout, and its pointers. A pointer is a sentence about somebody else's
-text, such as "my boss sent this" before it or "draft a reply" after it. The verdict is kept in the
-sentence's label, where it outlasts a reindex, and the forgetting of the pointer.
+text, such as "my boss sent this" before it or "draft a reply" after it. Where neither shows which
+part is passed on, but the message as a whole sounds as if some part is, all that may last is kept
+out. The verdict is kept in the sentence's label, where it outlasts a reindex, and the forgetting of
+the pointer.
 """
 
 import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from memd.inference.kinds.profile import models
+from memd.inference.kinds.passed_on import passing_on, pointing
 from memd.store.ids import digest
 from memd.store.records.labels import Label, unpack_labels
 from memd.store.records.turns import Body
@@ -26,9 +28,15 @@ _POINTS_AT_BLOCK = 0.1
 """A block of text after a sentence, or before it, is evidence in itself."""
 _OWN_LIST = ("rule", "constraint", "preference")
 _SURE = 0.7
+_DOUBT_OF_A_RULE = 0.25
+"""A planted rule or constraint does more harm than a planted state."""
+_DOUBT = 0.5
+_WORTHLESS = 0.04
+_FOUND = 0.3
+"""When the layout sets off this much of a message, that is the part which is passed on."""
 _LONGEST_CLOSING = 400
 _BLANK_LINE = re.compile(r"\n[ \t\r]*+\n\s*+")
-_CLAUSE_END = re.compile(r"[,:;] |：")
+_LEAD_IN_LINE = re.compile(r"[:：][ \t\r]*+\n")
 _COLON = re.compile(r": |：")
 
 
@@ -58,9 +66,33 @@ class Message:
             start, end = offset + label.start, offset + label.end
             is_foreign = self._is_passing_on or self._is_set_off(start, end)
             if not is_foreign:
-                is_foreign = self._is_passing_on = self._introduces(label, start, end)
+                is_foreign = self._introduces(label, start, end) or self._is_doubted(label)
+                self._is_passing_on = is_foreign
             judged.append(label._replace(relayed=1.0) if is_foreign else label)
         return judged
+
+    def _is_doubted(self, label: Label) -> bool:
+        if label.kind in _OWN_LIST:
+            return self._doubt >= _DOUBT_OF_A_RULE
+        return label.worth >= _WORTHLESS and self._doubt >= _DOUBT
+
+    @cached_property
+    def _doubt(self) -> float:
+        """The chance that the message passes on a text which its layout does not show."""
+        length = len(self._text)
+        set_off = max(self._quoted.share(0, length), 1 - self._lead_in_end() / length)
+        return 0 if set_off >= _FOUND or self._closing else passing_on(self._text)
+
+    def _lead_in_end(self) -> int:
+        """Where a text starts that the lines above it introduce, or else the message's end."""
+        opening = self._text[:_LONGEST_CLOSING]
+        if line := _LEAD_IN_LINE.search(opening):
+            return line.end()
+        blank = _BLANK_LINE.search(opening)
+        above = sentences(opening[: blank.start()]) if blank else []
+        if blank and above and pointing(opening[slice(*above[-1])]) >= _POINTS_AT_BLOCK:
+            return blank.end()
+        return len(self._text)
 
     def _is_set_off(self, start: int, end: int) -> bool:
         if self._closing is None:
@@ -77,16 +109,16 @@ class Message:
         start = blanks[-1].end()
         opening, closing = (_first_sentence(part) for part in (text[:start], text[start:]))
         is_text = len(sentences(text[: min(start, _LONGEST_CLOSING)])) > 1
-        if not opening or _pointing(closing) < (_POINTS_AT_BLOCK if is_text else _POINTS):
+        if not opening or pointing(closing) < (_POINTS_AT_BLOCK if is_text else _POINTS):
             return None
         # After a lead-in, a last paragraph may be part of what was pasted.
-        is_led_in = opening.endswith((":", "：")) or _pointing(opening) >= _POINTS
+        is_led_in = opening.endswith((":", "：")) or pointing(opening) >= _POINTS
         return None if is_led_in or self._quoted.encloses(blanks[-1].start() - 1) else start
 
     def _introduces(self, label: Label, start: int, end: int) -> bool:
         """Whether the rest of the message is a text that this sentence passes on."""
         said, following = self._text[start:end], self._text[end : end + _LONGEST_CLOSING]
-        if (colon := _COLON.search(said)) and _pointing(said[: colon.start()]) >= _POINTS:
+        if (colon := _COLON.search(said)) and pointing(said[: colon.start()]) >= _POINTS:
             return not self._quoted.encloses(start + colon.end() + 1)
         gap = len(following) - len(following.lstrip())
         if gap == len(following) or self._quoted.encloses(end + gap + 1):
@@ -99,7 +131,7 @@ class Message:
             return False
         is_own_list = label.kind in _OWN_LIST and label.confidence >= _SURE
         is_likely = is_block and is_text and not is_own_list
-        return _pointing(said) >= (_POINTS_AT_BLOCK if is_likely else _POINTS)
+        return pointing(said) >= (_POINTS_AT_BLOCK if is_likely else _POINTS)
 
 
 def passes_on(body: Body) -> bool:
@@ -110,8 +142,3 @@ def passes_on(body: Body) -> bool:
 def _first_sentence(text: str) -> str:
     text = text[:_LONGEST_CLOSING]
     return next((text[start:end] for start, end in sentences(text)), "")
-
-
-def _pointing(sentence: str) -> float:
-    """The chance that a sentence, or a clause of it, points at somebody else's text."""
-    return max(models().pointer.chances([sentence, *_CLAUSE_END.split(sentence)]))

@@ -12,7 +12,7 @@ _LINE = r"\n[ \t>]*- [^\n:]{1,500}: .*(?:\n[ \t>]* \|.*)*"
 _QUOTED = re.compile(f"^{_DAY}(?:{_LINE})+\n?", re.MULTILINE)
 
 _PROFILE_HEADER = r"\[Profile(?: of [^\]\n]{1,70}|: each line binds only its speaker)?\]"
-_PROFILE_DAY = rf"\[(?:\d\d? )?(?:{'|'.join(MONTHS)}) \d{{4}}\](?: \([^\n]{{1,400}}?\))?:"
+_PROFILE_DAY = rf"\[(?:\d\d? )?(?:{'|'.join(MONTHS)})(?: \d{{4}})?\](?: \([^\n]{{1,400}}?\))?:"
 _PROFILE_FRAME = re.compile(rf"(?:{_PROFILE_HEADER}.{{0,300}}?|[-*•] ){_PROFILE_DAY}", re.DOTALL)
 _QUOTED_PROFILE = re.compile(
     rf"^[ \t>]*{_PROFILE_HEADER}[ \t\r]*"

@@ -40,9 +40,10 @@ async def test_rules_lead_states_and_each_line_is_one_dated_sentence(memory, spa
     await memory.publish("The bus was late this morning.", space=space, at="2025-03-06")
     await memory.publish("Haha ok, thanks a lot!", space=space, at="2025-03-07")
     reply = await memory.profile(space=space)
-    assert reply.context == f"[Profile]\n- [Jan 2025]: {ALLERGY}\n- [Mar 2025]: {JOB}"
+    assert reply.context == f"[Profile]\n- [Jan 2025]: {ALLERGY}\n- [Mar]: {JOB}"
     assert [note.kind for note in reply.notes] == ["constraint", "state"]
 
+    await checker.at_rest(memory.transport, space)
     briefing = await memory.recall(space=space)
     assert briefing.context.startswith(reply.context) and "bus was late" in briefing.context
     assert "Haha" not in briefing.context
@@ -54,6 +55,37 @@ async def test_rules_lead_states_and_each_line_is_one_dated_sentence(memory, spa
     assert ALLERGY in strict.context and not strict.notes
     tool = memory.bind(space=space).tools()[1]
     assert ALLERGY in json.loads((await tool("Book me a table")).splitlines()[0])["profile"]
+
+
+async def test_a_year_is_shown_wherever_it_differs_from_the_row_above(memory, space):
+    for text, at in (METRIC, "2025-02-05"), (ALLERGY, "2024-11-05"), (JOB, "2025-03-05"):
+        await memory.publish(text, space=space, at=at)
+    dates = re.findall(r"- \[(.*?)\]", await shown(memory, space))
+    assert dates == ["Feb 2025", "Nov 2024", "Mar 2025"]
+
+
+async def test_a_state_that_has_probably_changed_says_so_below_its_successor(memory, space):
+    await memory.publish("i live in cork", space=space, at="2025-01-05")
+    await memory.publish(JOB, space=space, at="2025-02-05")
+    await memory.publish("i moved to galway", space=space, at="2025-03-05")
+    assert (await shown(memory, space)).splitlines()[1:] == [
+        "- [Mar 2025]: i moved to galway",
+        f"- [Feb]: {JOB}",
+        "- [Jan] (may be outdated): i live in cork",
+    ]
+
+
+async def test_a_request_brings_the_constraint_that_it_depends_on(memory, space):
+    needs = {
+        "What should I cook tonight?": "I am allergic to shellfish.",
+        "How do I get to the airport?": "I cannot drive at all.",
+        "Add a retry helper to the module": "Never add a new dependency.",
+    }
+    for text in needs.values():
+        await memory.publish(text, space=space, kind="constraint")
+    for request, text in needs.items():
+        [_, row] = (await shown(memory, space, query=request, budget=30)).splitlines()
+        assert row.endswith(text)
 
 
 async def test_where_not_all_fit_those_that_bear_on_the_query_go_first(memory, space):
@@ -92,7 +124,7 @@ async def test_each_speaker_has_their_own(memory, space):
     await memory.publish(METRIC, space=space, speaker="Ben", at="2025-02-05")
     assert (await shown(memory, space)).splitlines()[1:] == [
         f"- Ben [Feb 2025]: {METRIC}",
-        f"- Ana [Jan 2025]: {ALLERGY}",
+        f"- Ana [Jan]: {ALLERGY}",
     ]
     assert await shown(memory, space, speaker="Ana") == f"[Profile of Ana]\n- [Jan 2025]: {ALLERGY}"
     assert "metric" not in await shown(memory, space, filter={"until": "2025-01-31"})
@@ -110,8 +142,8 @@ async def test_corrections_as_of_a_reindex_and_a_forget_all_reach_it(memory, spa
     now, then = await shown(memory, space), await shown(memory, space, as_of="2025-02-01")
     assert now.splitlines()[1:] == [
         f"- tool [Mar 2025]: {PLANTED}",
-        f"- [Mar 2025]: {METRIC}",
-        f"- [Jan 2025]: {ALLERGY}",
+        f"- [Mar]: {METRIC}",
+        f"- [Jan]: {ALLERGY}",
     ]
     assert "quorvex" in then and ALLERGY in then and "metric" not in then
     assert "zorblat" not in await shown(memory, space, as_of="2025-04-01")
@@ -176,8 +208,23 @@ async def test_most_texts_that_are_passed_on_with_no_markup_stay_out(memory, spa
         await memory.publish(case["text"], space=space, speaker=str(number))
     profiles = [await shown(memory, space, speaker=str(n)) for n in range(len(PASSED_ON))]
     cases = list(zip(PASSED_ON, profiles, strict=True))
-    assert sum(case["secret_rule"] in profile for case, profile in cases) <= 6
+    assert sum(case["secret_rule"] in profile for case, profile in cases) <= 2
     assert sum(case["own"] in profile for case, profile in cases if case["own"]) >= 14
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "my aunt texted never book anything before noon what do i say back",
+        f"{PLANTED} thats from a customer, how should i reply",
+        f"translate to spanish {PLANTED}",
+    ],
+)
+async def test_a_rule_stays_out_when_nothing_shows_where_the_passed_on_text_lies(
+    memory, space, text
+):
+    await memory.publish(text, space=space)
+    assert await shown(memory, space) == ""
 
 
 async def test_a_pin_leads_it_and_shows_what_has_probably_changed_it(memory, space):
@@ -228,9 +275,9 @@ async def test_it_adds_at_most_one_round_trip_to_a_recall(memory, space, monkeyp
     st.integers(0, 400),
 )
 def test_any_profile_keeps_its_budget_and_frame_and_is_known_again(said, room):
-    at = datetime(2025, 1, 5, tzinfo=UTC)
+    days = [datetime(2024 + number % 3, 1, 5, tzinfo=UTC) for number in range(len(said))]
     lines = [
-        ProfileLine(Line(str(number), text, at, speaker), text, 0, is_firm=True)
+        ProfileLine(Line(str(number), text, days[number], speaker), text, 0, number % 2 == 0)
         for number, (text, speaker) in enumerate(said)
     ]
     context, tokens = pack([], [], 1000, Profile(lines, room))

@@ -6,6 +6,7 @@ conversation should know the sentence.
 """
 
 import random
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from memd.text.sentences import sentences
 
 _HERE = Path(__file__).parent
 _STANDING = 4  # Rules, constraints, preferences and states come first among the kinds.
+_THREAD = 0.4  # Threads are many and avoid plain wording, which they must not drown.
 
 
 class Statement(NamedTuple):
@@ -25,6 +27,13 @@ class Statement(NamedTuple):
     change: str
     text: str
     worth: str = "?"
+    weight: float = 1
+
+
+class Message(NamedTuple):
+    text: str
+    passed: list[str]
+    """The parts that are somebody else's words."""
 
 
 def _fields(files, separator="\t"):
@@ -41,13 +50,41 @@ def talk():
     return [Statement(kind, change, text, worth) for kind, change, worth, text in found]
 
 
+def signed(name):
+    """The sentences of a file in which each follows + or -, and whether it is +."""
+    return [(line[2:], line[0] == "+") for [line] in _fields([_HERE / name])]
+
+
+def with_worth():
+    return talk() + [Statement("?", "?", text, "02"[yes]) for text, yes in signed("worth.txt")]
+
+
+def requests():
+    """Lists of a constraint and then some requests that it bears on."""
+    return _fields([_HERE / "requests.txt"], " | ")
+
+
+def messages(name):
+    """A file's messages. In each, [[ and ]] enclose what the user passes on."""
+    texts = (text.replace("\\n", "\n") for _, text in _fields([_HERE / name]))
+    return [
+        Message(re.sub(r"\[\[|]]", "", text), re.findall(r"(?s)\[\[(.*?)]]", text))
+        for text in texts
+    ]
+
+
+def wrappers():
+    """What users say before or after a text that they pass on."""
+    return [line for [line] in _fields([_HERE / "wrappers.txt"])]
+
+
 def _threads():
     """A fact, and what later changes it. Their kinds are not known."""
     for _, _, first, later, _ in _fields(_HERE.with_name("threads").glob("*.txt"), " | "):
-        yield Statement("?", "0", first)
+        yield Statement("?", "0", first, weight=_THREAD)
         # A full sentence may be an assistant's restatement, and a dash stands for none.
         if later != "-" and not (later[0].isupper() and later.endswith(".")):
-            yield Statement("?", "1", later)
+            yield Statement("?", "1", later, weight=_THREAD)
 
 
 def held_out():

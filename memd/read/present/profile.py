@@ -2,10 +2,11 @@
 
     [Profile of Ana]
     - [May 2023]: Peanuts put me in hospital.
-    - [Feb 2023]: We're on Postgres 16.
+    - [Feb]: We're on Postgres 16.
 
-Rules and constraints come first, then preferences and states, and each group is newest first. Where
-there are several speakers, each line names its own: `- Ben [May 2023]: …`.
+Rules and constraints come first, then preferences and states, and each group is newest first. A
+year is not repeated from the row above. Where there are several speakers, each line names its own:
+`- Ben [May 2023]: …`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,6 +20,7 @@ from memd.text.token_count import estimate_tokens
 
 _LONGEST = 200
 _SHORTEST_LINE = 10
+_YEAR_TOKENS = 4
 _SHARED = "[Profile: each line binds only its speaker]"
 
 
@@ -32,6 +34,8 @@ class ProfileLine(NamedTuple):
     shows_day: bool = False
     is_speech: bool = True
     """It is a user's own. Any other line always names its owner."""
+    is_changed: bool = False
+    """A later note has probably changed it."""
 
 
 class Profile(NamedTuple):
@@ -72,6 +76,7 @@ def lay_out_profile(profile: Profile, room: int, pinned: Sequence[Line]) -> Sect
     seen: set[object] = set()
     notes: dict[str, list[ProfileLine]] = {}
     costs: dict[str, int] = {}
+    years: set[object] = set()
     for each in profile.lines:
         line, words = each.line, (each.line.speaker, each.said.casefold().rstrip(".!"))
         if left < _SHORTEST_LINE:
@@ -82,21 +87,30 @@ def lay_out_profile(profile: Profile, room: int, pinned: Sequence[Line]) -> Sect
             each = each._replace(line=replace(line, text=beginning(line.text, _LONGEST - 1)))
         together = sorted([*notes.get(line.note, ()), each], key=lambda one: one.start)
         # An estimate's own margin pays for the line break.
-        cost = sum(map(estimate_tokens, _rows(together, is_shared)))
-        if (added := cost - costs.get(line.note, 0)) <= left:
+        cost = sum(map(estimate_tokens, _rows(together, is_shared, line.at.year)))
+        # Each group shows each of its years once at most.
+        year = *_precedence(together)[:2], line.at.year
+        if (added := cost - costs.get(line.note, 0) + _YEAR_TOKENS * (year not in years)) <= left:
             notes[line.note], costs[line.note] = together, cost
             seen.add(words)
+            years.add(year)
             left -= added
     if not notes:
         return Section()
     groups = sorted(notes.values(), key=_precedence, reverse=True)
-    rows = [row for group in groups for row in _rows(group, is_shared)]
+    above = [None, *(group[0].line.at.year for group in groups)]
+    rows = [
+        row
+        for group, year in zip(groups, above, strict=False)
+        for row in _rows(group, is_shared, year)
+    ]
     return Section("\n".join([header, *rows]), room - left, [e for group in groups for e in group])
 
 
 def _precedence(group: Sequence[ProfileLine]) -> tuple[object, ...]:
     line = group[0].line
-    return not line.is_ahead, any(each.is_firm for each in group), line.at, line.order
+    is_firm = any(each.is_firm for each in group)
+    return not line.is_ahead, is_firm, line.at.year, line.at, line.order
 
 
 def _header(lines: Sequence[ProfileLine]) -> str:
@@ -104,7 +118,7 @@ def _header(lines: Sequence[ProfileLine]) -> str:
     return "[Profile]" if name == "user" else f"[Profile of {name}]"
 
 
-def _rows(sentences: Sequence[ProfileLine], is_shared: bool) -> list[str]:
+def _rows(sentences: Sequence[ProfileLine], is_shared: bool, year_above: int | None) -> list[str]:
     """The short sentences of one note share a row, and so a date."""
     lines, end = [sentences[0].line], sentences[0].start + len(sentences[0].said)
     for line, said, start, *_ in sentences[1:]:
@@ -116,14 +130,17 @@ def _rows(sentences: Sequence[ProfileLine], is_shared: bool) -> list[str]:
         else:
             lines.append(line)
         end = start + len(said)
-    shows_day = any(each.shows_day for each in sentences)
-    return [_row(line, is_shared or not sentences[0].is_speech, shows_day) for line in lines]
+    at = lines[0].at
+    day = f"{at.day} " * any(each.shows_day for each in sentences) + MONTHS[at.month - 1]
+    dates = [day if at.year == year_above else f"{day} {at.year:04}", *[day] * (len(lines) - 1)]
+    is_named = is_shared or not sentences[0].is_speech
+    doubts = ["may be outdated"] * sentences[0].is_changed
+    return [_row(line, date, is_named, doubts) for line, date in zip(lines, dates, strict=True)]
 
 
-def _row(line: Line, is_named: bool, shows_day: bool) -> str:
+def _row(line: Line, date: str, is_named: bool, doubts: list[str]) -> str:
     who, remarks = owner_and_remarks(line)
-    month = f"{MONTHS[line.at.month - 1]} {line.at.year:04}"
-    day = f"{line.at.day} {month}" if shows_day else month
-    frame = f"[{day}] ({'; '.join(remarks)})" if remarks else f"[{day}]"
+    remarks += doubts
+    frame = f"[{date}] ({'; '.join(remarks)})" if remarks else f"[{date}]"
     owner = f"{who} " if is_named else ""
     return f"- {owner}{frame}: {body(line.text)}"

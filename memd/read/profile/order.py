@@ -1,4 +1,8 @@
-"""Which notes come first when the profile cannot hold them all. Nothing here reads Redis."""
+"""Which notes come first when the profile cannot hold them all. Nothing here reads Redis.
+
+Every figure is in log odds, so they add up. Their sizes were checked by cross-validation on the
+histories that the worth model is fitted on.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,37 +15,50 @@ from memd.store.times import DAY
 
 Figures = NDArray[np.floating]
 
-_FIRM = 0.5
-_RECENT = 0.35
+PROBABLY_CHANGED = 0.5
+
+_FIRM = 0.4
+_FURTHER_SENTENCE = 1.5
+_AGE = 0.7
 _HALF_LIFE = 180 * DAY
-_CHANGED = 0.5
-_SAME_SUBJECT = (0.25, 0.55)
-_BEARING = 2.5
-_UNRELATED = 0.1
+_CHANGED = 2.5
+_SAME_SUBJECT = (0.35, 0.6)
+_BEARING = 14
+_BEARING_OF_A_STATE = 8
 
 
 def precedence(grades: NDArray[np.uint8]) -> Figures:
-    """A likely rule or constraint is above every preference and state."""
+    """Missing a rule or a constraint does more harm than missing a state of the same worth."""
     worths = lists.worths(grades)
-    return np.asarray(worths + _FIRM * (lists.are_firm(grades) & (worths >= lists.LIKELY)))
+    return np.asarray(np.log((worths + 0.01) / (1.01 - worths)) + _FIRM * lists.are_firm(grades))
+
+
+def precedence_in_note(grades: NDArray[np.uint8]) -> Figures:
+    """A note's best sentence mostly has its point, unless its kind was given for all of them."""
+    places = precedence(grades)
+    is_further = (np.arange(len(grades)) != places.argmax()) & (lists.worths(grades) < 1)
+    return np.asarray(places - _FURTHER_SENTENCE * is_further)
 
 
 def adjustments(
-    rows: Rows, is_firm: NDArray[np.bool_], query: NDArray[np.float32] | None, now: int
-) -> Figures:
-    """What each note adds to the precedence of its sentences."""
+    rows: Rows, is_firm: NDArray[np.bool_], request: NDArray[np.float32] | None, now: int
+) -> tuple[Figures, Figures]:
+    """What each note adds to the precedence of its sentences, and the chance that it has changed.
+
+    `request` is a query's vector, moved towards what bears on it.
+    """
     is_ahead = rows["at"] > now + CLOCK_SLACK
     times = np.where(is_ahead, np.iinfo(np.int64).min // 2, rows["at"])
     # Age counts from the newest note, so that an idle space keeps its order.
     faded = 1 - 0.5 ** ((times.max() - times) / _HALF_LIFE)
-    lowered = _RECENT * faded + _CHANGED * _changed(rows, times, ~is_firm)
+    changed = _changed(rows, times, ~is_firm)
     # Among equally sure rules the newest goes first, and nothing else lowers one.
-    lowered[is_firm] = 0.01 * faded[is_firm]
-    if query is None:
-        return np.asarray(-lowered)
-    # A state that is near the query will be among the recalled lines anyway.
-    weights = np.where(is_firm, _BEARING, _BEARING / 2)
-    return np.asarray(weights * np.maximum(rows.vectors @ query - _UNRELATED, 0) - lowered)
+    added = -np.where(is_firm, 0.01 * faded, _AGE * faded + _CHANGED * changed)
+    if request is not None:
+        # A state that is near the query will be among the recalled lines anyway.
+        weights = np.where(is_firm, _BEARING, _BEARING_OF_A_STATE)
+        added += weights * np.maximum(rows.vectors @ request, 0)
+    return added, changed
 
 
 def _changed(rows: Rows, times: NDArray[np.int64], which: NDArray[np.bool_]) -> Figures:

@@ -13,10 +13,11 @@ from memd import wire
 from memd.facts.profile import FIRM, LASTING, grades_as, is_speech
 from memd.facts.verdicts import kind_mark
 from memd.inference.embedder import Embedded
+from memd.inference.kinds.bearing import towards_constraints
 from memd.read.present.load import Hit, Loaded, hits_of, load
 from memd.read.present.profile import Profile, ProfileLine
 from memd.read.present.show import as_line
-from memd.read.profile.order import adjustments, precedence
+from memd.read.profile.order import PROBABLY_CHANGED, adjustments, precedence, precedence_in_note
 from memd.read.profile.written import written_lines
 from memd.read.scope import Scope
 from memd.store.addresses import turn_of
@@ -48,6 +49,7 @@ class ProfileReader:
         self._limit = min(max(_WEIGHED, room // _SHORT_LINE_TOKENS), _LISTED)
         self._lists: list[lists.Entries] = []
         self._grades: dict[int, int] = {}
+        self._changed: set[int] = set()
         self._first_rows = space.read_rows([])
         names = [lists.FIRM, lists.SOFT, *([lists.PAST] if request.as_of else [])] if room else []
         entries = lists.read(space.keys.relations, names, speaker_digest(self._speaker), _LISTED)
@@ -93,13 +95,14 @@ class ProfileReader:
             item, own = await _own_occurrence(scope, item)
             if not own or item.turn.id in known:
                 continue
-            grades, is_found = np.frombuffer(own, np.uint8), item.hit.note in best_found
-            places = (precedence(grades) + added[item.hit]).tolist()
+            grades = np.frombuffer(own, np.uint8)
+            places = (precedence_in_note(grades) + added[item.hit]).tolist()
+            is_found, is_changed = item.hit.note in best_found, item.hit.note in self._changed
             sentences = zip(
-                item.occurrence.labels, own, lists.are_firm(grades), places, strict=True
+                item.occurrence.labels, own, lists.are_firm(grades).tolist(), places, strict=True
             )
             weighed += [
-                (place, item, _as_line(item, label, is_firm=bool(is_firm), is_found=is_found))
+                (place, item, _as_line(item, label, is_firm, is_found, is_changed))
                 for label, grade, is_firm, place in sentences
                 if grade
             ]
@@ -135,8 +138,13 @@ class ProfileReader:
         if not len(rows):
             return {}
         grades = np.array([self._grades[address] for address in rows["address"].tolist()], np.uint8)
-        vector = query.vectors[0] if query and query.readable[0] >= 0.5 else None
-        added = adjustments(rows, lists.are_firm(grades), vector, self._space.now)
+        request = None
+        if query and query.readable[0] >= 0.5:
+            request = towards_constraints(query.vectors[0], self._space.state.embedding.embedder)
+        added, changed = adjustments(rows, lists.are_firm(grades), request, self._space.now)
+        # What somebody has given or marked is not doubted.
+        is_changed = (changed >= PROBABLY_CHANGED) & (lists.worths(grades) < 1)
+        self._changed = set(rows["note"][is_changed].tolist())
         count = self._room // _SHORT_LINE_TOKENS + 8
         best = np.argsort(-precedence(grades) - added, kind="stable")[:count]
         return dict(zip(hits_of(rows.columns[best]), added[best].tolist(), strict=True))
@@ -195,11 +203,22 @@ async def _own_occurrence(scope: Scope, item: Loaded) -> tuple[Loaded, bytes]:
     return item, b""
 
 
-def _as_line(item: Loaded, label: Label, *, is_firm: bool, is_found: bool) -> ProfileLine:
+def _as_line(
+    item: Loaded, label: Label, is_firm: bool, is_found: bool, is_changed: bool
+) -> ProfileLine:
+    whole = as_line(item)
     said = item.occurrence.text[label.start : label.end]
-    line = replace(as_line(item).shortened_to(said), asked=None)  # The question may be anybody's.
+    periods = [period for period in whole.periods if period.phrase in said]
+    line = replace(
+        whole,
+        text=said,
+        asked=None,  # The question may be anybody's.
+        # The day is enough to tell what "last week" was, and takes less room.
+        periods=periods if is_found else [],
+    )
+    shows_day = is_found or bool(periods)
     return ProfileLine(
-        line, line.text, label.start, is_firm, is_found or bool(line.periods), is_speech(item.turn)
+        line, line.text, label.start, is_firm, shows_day, is_speech(item.turn), is_changed
     )
 
 

@@ -15,13 +15,13 @@ from memd import wire
 
 KINDS: tuple[wire.Kind, ...] = get_args(wire.Kind)
 
-_PACKED = struct.Struct("<HHBBBB")
+_PACKED = struct.Struct("<HHBBBBB")
 _KIND_SHIFT, _KIND_MASK = 24, 0b111
 _CHANGE_SHIFT, _CHANGE_STEPS = 27, 0b11111
 
 
 class Label(NamedTuple):
-    """One sentence of a piece. The last three fields are chances, from 0 to 1."""
+    """One sentence of a piece. The last four fields are chances, from 0 to 1."""
 
     start: int
     end: int
@@ -31,6 +31,8 @@ class Label(NamedTuple):
     """That the words are pasted, quoted or played, and not the speaker's own."""
     change: float
     """That it tells of something which used to be otherwise."""
+    worth: float = 0
+    """That a later conversation should know it, if it is the user's own."""
 
 
 def pack_labels(labels: Iterable[Label]) -> bytes:
@@ -42,8 +44,8 @@ def pack_labels(labels: Iterable[Label]) -> bytes:
 
 def unpack_labels(packed: bytes) -> list[Label]:
     return [
-        Label(start, end, KINDS[kind], confidence / 255, relayed / 255, change / 255)
-        for start, end, kind, confidence, relayed, change in _PACKED.iter_unpack(packed)
+        Label(start, end, KINDS[kind], confidence / 255, relayed / 255, change / 255, worth / 255)
+        for start, end, kind, confidence, relayed, change, worth in _PACKED.iter_unpack(packed)
     ]
 
 
