@@ -22,7 +22,7 @@ from benchmarks import everyday, quality, updates
 from harness.quality import everyday as measures
 from harness.quality import recall
 from harness.quality.datasets import AGENTS_AT_WORK, CHAINS, EVERYDAY, TECHNICAL, Question, Turn
-from harness.quality.fitting import Case, Fitter
+from harness.quality.fitting import SUBJECT, THREAD, Case, Fitter
 from memd.client.memory import Memory
 from memd.client.opening import open_memory
 from memd.config import Settings
@@ -127,11 +127,23 @@ def ablate(fitter: Fitter, cases: Sequence[Case]) -> None:
     cases = [case for case in cases if case.evidence and len(case.candidates.rows)]
     print("\nR@1 and R@10 on", ", ".join(dict.fromkeys(case.source for case in cases)))
     print_row("plain hybrid search", cases, list(map(hybrid, cases)))
-    for without in [], *([name] for name in fitter.names):
+    for without in [], *([name] for name in SUBJECT | THREAD):
         weights = fitter.order(lambda _: True, without)
         found = [order.order(c.query, c.embedded, c.candidates, weights) for c in cases]
         label = f"without {without[0]}" if without else "all features"
         print_row(label, cases, [each.best_first for each in found])
+
+
+def write(weights: order.Weights) -> None:
+    """JSON, with one line for each feature."""
+    networks = {
+        job: {
+            name: msgspec.json.encode(row.tolist()).decode() for name, row in each.as_rows().items()
+        }
+        for job, each in weights._asdict().items()
+    }
+    quoted = msgspec.json.format(msgspec.json.encode(networks)).decode()
+    order.WEIGHTS_FILE.write_text(quoted.replace('"[', "[").replace(']"', "]") + "\n")
 
 
 async def main(
@@ -154,8 +166,7 @@ async def main(
     if ablating:
         ablate(fitter, cases)
     if writing:
-        encoded = msgspec.json.encode(fitter.weights(lambda _: True))
-        order.WEIGHTS_FILE.write_bytes(msgspec.json.format(encoded) + b"\n")
+        write(fitter.weights(lambda _: True))
 
 
 if __name__ == "__main__":

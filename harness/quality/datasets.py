@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import re
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
@@ -177,21 +178,31 @@ def _history(file: Path) -> Conversation:
 
 
 def _chains(blocks: list[str]) -> list[Conversation]:
-    """Small spaces of one to six facts. A fact's sentences are said a month apart."""
-    spaces, sizes, start = [], cycle([1, 1, 2, 6]), datetime(2025, 1, 1, tzinfo=UTC)
+    """Spaces of one to six facts. A fact's sentences are said a month apart.
+
+    Every third fact stops at its first version, and most spaces also have unrelated talk. So a
+    short, plain fact must hold its own against long turns that announce other changes.
+    """
+    spaces, sizes, start = [], cycle([1, 2, 6, 3]), datetime(2025, 1, 1, tzinfo=UTC)
+    chats = [each.turns for each in load(EVERYDAY) if each.turns[1].role != "user"]
+    others, chance = cycle([0, 12, 40]), random.Random(0)
     while blocks:
         turns, questions, size = [], [], next(sizes)
         for fact, block in enumerate(blocks[:size]):
             (_, asked), *said = (line.split(": ", 1) for line in block.strip().split("\n"))
+            said = said[:1] if (len(blocks) - fact) % 3 == 0 else said
             for month, (_, text) in enumerate(said):
                 at = start + timedelta(days=30 * month + 3 * fact)
                 turns.append(Turn(f"{fact}.{month}", text, f"{at:%F}", at))
             *stale, present = (f"{fact}.{n}" for n, (mark, _) in enumerate(said) if mark != "X")
-            kind, at = "current" if stale else "distinct", start + timedelta(days=300)
+            kind = "current" if stale else "distinct" if said[1:] else "fact"
             questions += [
-                Question(text, at, kind, (present,), "", tuple(stale))
+                Question(text, start + timedelta(days=300), kind, (present,), "", tuple(stale))
                 for text in asked.split(" | ")
             ]
+        for number, turn in enumerate(chance.choice(chats)[-1 - next(others) : -1]):
+            at = start + timedelta(days=25 * (number // 6) + 1, minutes=number)
+            turns.append(Turn(turn.id, turn.text, f"{at:%F}T", at, role=turn.role))
         turns.sort(key=lambda turn: turn.at)
         spaces.append(Conversation(f"facts-{len(spaces)}", turns, questions))
         blocks = blocks[size:]

@@ -1,37 +1,87 @@
 """From questions and their candidates to the ranker's weights."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.quality.datasets import AGENTS_AT_WORK, CHAINS, EVERYDAY, TECHNICAL, Question
-from harness.quality.listwise import Floats, Lists, Sample, logistic
+from harness.quality.descent import Floats, descend
+from harness.quality.listwise import Sample, fit_order
+from harness.quality.networks import Learner, mean_of
 from memd.inference.embedder import Embedded
 from memd.read.query import Query
 from memd.read.rank.features import measure
 from memd.read.rank.measures import Measures
-from memd.read.rank.order import Weights, order
+from memd.read.rank.network import Network
+from memd.read.rank.order import WEIGHTS, Weights, order
 from memd.read.rank.rules import rules
-from memd.read.rank.score import HALF_KNOWN
 from memd.read.rank.threads import pair_up
 from memd.read.retrieve.gather import Candidates
 from memd.store.addresses import PIECE_BITS
 
-ON_SUBJECT = "thread.on_subject"
+# Which way each feature may push. One with 0 may do either.
+SUBJECT = {
+    "meaning.cosine": 1,
+    "meaning.matter": 1,
+    "meaning.generic": -1,
+    "neighbours.meaning": 1,
+    "neighbours.question": 1,
+    "words.around": 1,
+    "words.first_mention": 1,
+    "speaker.named": 1,
+    "speaker.agent": -1,
+    "speaker.long_turn": 1,
+    "dates.named": 1,
+    "dates.latest": 1,
+    "answer.type": 1,
+    "style.length": 1,
+    "style.tells": 1,
+    "style.change": 0,
+    "session.likely": 1,
+    "session.run_up": -1,
+    "question.length": 0,
+    "question.names_speaker": 0,
+    "question.tense": 0,
+}
+THREAD = {
+    "thread.alike": 1,
+    "thread.linked": 1,
+    "thread.reworded": 1,
+    "thread.leader": 1,
+    "style.change": 1,
+    "speaker.named": -1,
+    "question.length": -1,
+}
+SCORE = {
+    "cosine": 1,
+    "matter": 1,
+    "coverage": 1,
+    "rarity_unreadable": 1,
+    "speaker": 1,
+    "shared_name": 1,
+    "date": 1,
+    "best_cosine": 1,
+    "best_coverage": 1,
+    "unsaid": -1,
+    "question_length": 0,
+    "space_size": -1,
+    "behind": -1,
+}
 
 _CANDIDATES = 80
 _MOST_ANSWERS = 4
-# The chains count for little, because the kinds model has seen their sentences.
-_OWN_SETS = {EVERYDAY.name: 1.6, CHAINS.name: 0.12, TECHNICAL.name: 1.7, AGENTS_AT_WORK.name: 1.2}
+# The chains count for less, because the kinds model has seen their sentences.
+_OWN_SETS = {EVERYDAY.name: 1.2, CHAINS.name: 0.3, TECHNICAL.name: 1.7, AGENTS_AT_WORK.name: 1.2}
 # In the histories any of a question's evidence will do, and it should be among the first three.
 # Elsewhere all of it should be among the first ten, so a wrong candidate costs less.
 _HISTORY_KINDS = {"current": 1.0, "distinct": 1.7, "past": 1.0, "fact": 1.5, "implicit": 0.2}
-_WRONG_IN_HISTORY, _WRONG, _STALE = 0.25, 0.04, 1.5
+_WRONG_IN_HISTORY, _WRONG, _STALE = 0.25, 0.03, 1.5
 _LEADING = 3
-_STRAY, _NEVER_SAID = 1.0, 7.0
+_STRAY, _NEVER_SAID = 1.0, 5.0
+_SCORE_UNITS = 9
 
 
 class Case(NamedTuple):
@@ -58,81 +108,100 @@ class Fitter:
         cases = [case for case in cases if len(case.candidates.rows)]
         self._unanswerable = [case for case in cases if not case.evidence]
         # A question that names only a time is not the ranker's to answer.
-        self._cases = [c for c in cases if c.evidence and c.question.category != "time"]
-        self._subject: list[str] = []
-        self._thread: list[str] = []
-        self._lists = Lists([self._sample(case) for case in self._cases])
-        self.names = [*self._subject, *self._thread, ON_SUBJECT]
-        sizes = Counter(case.source for case in self._cases)
+        answerable = [c for c in cases if c.evidence and c.question.category != "time"]
+        sizes = Counter(case.source for case in answerable)
         # A small set counts for more than its size, so that a large one cannot drown it.
-        balance = {name: min(50 / size**0.5, 4) for name, size in sizes.items()} | _OWN_SETS
-        self.importance = np.array(
-            [balance[c.source] * _HISTORY_KINDS.get(c.question.category, 1) for c in self._cases]
-        )
+        balance = {name: min(80 / size**0.5, 4) for name, size in sizes.items()} | _OWN_SETS
+        self._samples = [
+            (case, _sample(case, balance[case.source] * _HISTORY_KINDS.get(category, 1)))
+            for case in answerable
+            for category in [case.question.category]
+        ]
 
-    def _sample(self, case: Case) -> Sample:
-        m = Measures(case.query, case.embedded, case.candidates)
-        fixed = np.sum(list(rules(m, case.candidates.retired).values()), axis=0)
-        subject = measure(m, fixed)
-        self._subject, likely = list(subject.features), np.log(subject.belief + 1e-30)
-        if pairs := pair_up(m, subject):
-            self._thread = list(pairs.features)
-            likely += 2 * (pairs.features["thread.change"] * pairs.possible).max(axis=0)
-        others = np.argsort(-likely)
-        kept = np.concatenate([subject.leaders, others[~np.isin(others, subject.leaders)]])
-        kept, turns = kept[:_CANDIDATES], case.turns[kept[:_CANDIDATES]]
-
-        is_history = case.question.category in _HISTORY_KINDS
-        answers = turns == np.array(case.evidence)[:, None]
-        is_right = answers.any(axis=0)
-        answers = is_right[None] if is_history else answers[np.argsort(~answers.any(axis=1))]
-        wrong = np.where(
-            np.isin(turns, case.stale), _STALE, _WRONG_IN_HISTORY if is_history else _WRONG
-        )
-        tables = pairs and np.broadcast_arrays(pairs.possible, *pairs.features.values())
-        return Sample(
-            np.stack(list(subject.features.values()), axis=1)[kept],
-            fixed[kept],
-            tables and np.stack(tables[1:])[..., kept].astype(np.float32),
-            tables and tables[0][:, kept],
-            answers[:_MOST_ANSWERS],
-            wrong * ~is_right,
-        )
-
-    def order(self, learn: Callable[[Case], bool], without: Sequence[str] = ()) -> Weights:
-        """The weights that order candidates, fitted on the cases that `learn` accepts."""
-        importance = self.importance * list(map(learn, self._cases))
-        fitted = self._lists.fit(importance, list(map(self.names.index, without)))
-        named = dict(zip(self.names, fitted.round(2).tolist(), strict=True))
-        subject = {name: named.pop(name) for name in self._subject}
-        return Weights(subject, named, {})
+    def order(self, learn: Callable[[Case], bool], without: Collection[str] = ()) -> Weights:
+        """The networks that order candidates, fitted on the cases that `learn` accepts."""
+        subject, thread = ([name not in without for name in each] for each in (SUBJECT, THREAD))
+        samples = [
+            sample._replace(subject=sample.subject[:, subject], pairs=sample.pairs[:, thread])
+            for case, sample in self._samples
+            if learn(case) and len(sample.answers)
+        ]
+        signs = ({n: s for n, s in each.items() if n not in without} for each in (SUBJECT, THREAD))
+        return Weights(*fit_order(samples, *signs), WEIGHTS.score)
 
     def weights(self, learn: Callable[[Case], bool]) -> Weights:
         """Scores tell evidence from the notes far behind it, and from the best where none is."""
         weights = self.order(learn)
+        weighted = [(case, sample.importance) for case, sample in self._samples]
+        weighted += [(case, _unanswerable(case)) for case in self._unanswerable]
         examples, labels, importance = [], [], []
-        weighted = [*zip(self._cases, self.importance, strict=True)]
-        for case, weight in (
-            *weighted,
-            *((case, _unanswerable(case)) for case in self._unanswerable),
-        ):
+        for case, weight in weighted:
             if not learn(case) or case.query.is_small_talk or case.question.category == "implicit":
                 continue
-            best, _, found, _ = order(case.query, case.embedded, case.candidates, weights)
-            del found[HALF_KNOWN]
-            table: Floats = np.stack(list(found.values()), axis=1)
+            best, _, found, _, _ = order(case.query, case.embedded, case.candidates, weights)
+            table = np.stack([found[name] for name in SCORE], axis=1)
             is_right = np.isin(case.turns[best], case.evidence)
             if case.evidence:
-                groups = [(best[:10][is_right[:10]], True, 2), (best[~is_right][10:40], False, 0.5)]
+                wrong = best[~is_right & ~np.isin(case.turns[best], case.stale)]
+                groups = [(best[:10][is_right[:10]], True, 2), (wrong[10:40], False, 0.2)]
+                # Elsewhere a note near the top may be on the subject, though it is not evidence.
+                if case.source == CHAINS.name and case.question.category == "fact":
+                    groups.append((wrong[:_LEADING], False, 10))
             else:
                 groups = [(best[:_LEADING], False, 3)]
             for rows, label, share in groups:
                 examples.append(table[rows])
                 labels += [label] * len(rows)
                 importance += [weight * share / max(len(rows), 1)] * len(rows)
-        fitted = logistic(np.concatenate(examples), np.array(labels), np.array(importance))
-        score = dict(zip(found, fitted.round(2).tolist(), strict=True))
-        return Weights(weights.subject, weights.thread, score)
+        score = _fit_score(np.concatenate(examples), np.array(labels), np.array(importance))
+        return weights._replace(score=score)
+
+
+def _sample(case: Case, importance: float) -> Sample:
+    m = Measures(case.query, case.embedded, case.candidates)
+    fixed = np.sum(list(rules(m, case.candidates.retired).values()), axis=0)
+    subject = measure(m, fixed)
+    likely, places = np.log(subject.belief + 1e-30), np.full(len(fixed), -1)
+    leaders = followers = subject.leaders[:0]
+    table = np.zeros((0, len(THREAD)))
+    if pairs := pair_up(m, subject):
+        leaders, followers, found = pairs
+        table, promise = np.stack([found[name] for name in THREAD], axis=1), np.zeros(len(fixed))
+        np.maximum.at(promise, followers, 2 * found["style.change"] + 6 * found["thread.alike"])
+        likely += promise
+    likely[subject.leaders] = np.inf
+    kept = np.argsort(-likely)[:_CANDIDATES]
+    places[kept], turns = np.arange(len(kept)), case.turns[kept]
+    is_paired = places[followers] >= 0
+
+    is_history = case.question.category in _HISTORY_KINDS
+    answers = turns == np.array(case.evidence)[:, None]
+    is_right = answers.any(axis=0)
+    answers = is_right[None] if is_history else answers
+    wrong = _WRONG_IN_HISTORY if is_history else _WRONG
+    return Sample(
+        np.stack([subject.features[name] for name in SUBJECT], axis=1, dtype=np.float32)[kept],
+        fixed[kept],
+        places[leaders[is_paired]],
+        places[followers[is_paired]],
+        table[is_paired].astype(np.float32),
+        answers[answers.any(axis=1)][:_MOST_ANSWERS],
+        np.where(np.isin(turns, case.stale), _STALE, wrong) * ~is_right,
+        importance,
+    )
+
+
+def _fit_score(examples: Floats, labels: NDArray[np.bool_], importance: Floats) -> Network:
+    learner, chance = Learner(SCORE, examples, _SCORE_UNITS, 0), np.random.default_rng(0)
+    drawn = iter(chance.choice(len(labels), (800, 512), p=importance / importance.sum()))
+
+    def slopes() -> list[Floats]:
+        rows = next(drawn)
+        odds, backward = learner.forward(examples[rows], range(len(rows)))
+        return backward((1 / (1 + np.exp(-odds)) - labels[rows]) / len(rows))[0]
+
+    descend(learner.tables, slopes, steps=800, rate=0.03, decay=0.01, after_step=learner.constrain)
+    return mean_of([learner.network()])
 
 
 def _unanswerable(case: Case) -> float:

@@ -9,15 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.quality.listwise import Lists, Sample
+from harness.quality.fitting import SCORE, SUBJECT, THREAD
+from harness.quality.listwise import Sample, fit_order
 from memd import wire
 from memd.inference.embedder import Embedded, unit_rows
 from memd.read.query import understand
 from memd.read.rank.features import measure
 from memd.read.rank.measures import Measures, shares
+from memd.read.rank.network import Network
 from memd.read.rank.order import WEIGHTS, rank
 from memd.read.rank.score import falling
-from memd.read.rank.threads import Pairs, guess, pair_up
+from memd.read.rank.threads import ON_SUBJECT, Pairs, guess, pair_up
 from memd.read.retrieve.gather import Candidates
 from memd.read.retrieve.links import Link, Relation
 from memd.read.retrieve.matches import Matches
@@ -108,20 +110,44 @@ def test_no_superseded_note_scores_more_than_its_successor(addresses, seed, tens
 
 
 def test_every_feature_has_a_weight_and_there_are_at_most_25():
-    embedded, candidates, _ = made_up(np.array([turn_address(1, 0)]), 0)
-    subject = measure(m := Measures(QUERY, embedded, candidates), np.zeros(1))
-    assert list(subject.features) == list(WEIGHTS.subject)
-    assert [*pair_up(m, subject).features, "thread.on_subject"] == list(WEIGHTS.thread)
-    assert len({*WEIGHTS.subject, *WEIGHTS.thread} - {"thread.bias"}) <= 25
+    embedded, candidates, _ = made_up(np.array([turn_address(n, 0) for n in range(30)]), 0)
+    subject = measure(m := Measures(QUERY, embedded, candidates), np.zeros(30))
+    assert set(subject.features) == set(WEIGHTS.subject.names)
+    assert {*pair_up(m, subject).features, ON_SUBJECT} == set(WEIGHTS.thread.names)
+    assert len({*WEIGHTS.subject.names, *WEIGHTS.thread.names} - {ON_SUBJECT}) <= 25
 
 
-def test_fitting_finds_the_weights_that_made_the_answers():
-    chance, leaders, samples = np.random.default_rng(0), np.arange(4), []
-    for _ in range(3000):
-        subject, pair = chance.normal(size=(8, 2)), chance.normal(size=(4, 8))
-        possible, totals = np.triu(np.ones((4, 8), bool), 1), subject @ [0, -1.5]
-        made_by = {"pair": 2.0, "thread.on_subject": 0.5}
-        gains = guess(totals, leaders, Pairs(possible, {"pair": pair}), made_by).gains
+@given(seeds)
+def test_a_good_sign_never_counts_against_a_note_whatever_else_is_so(seed):
+    chance = np.random.default_rng(seed)
+    for network, signs in zip(WEIGHTS, (SUBJECT, THREAD | {ON_SUBJECT: 1}, SCORE), strict=True):
+        features = {name: 3 * chance.normal(size=20) for name in network.names}
+        for name, sign in signs.items():
+            better = features | {name: features[name] + sign * chance.random(20)}
+            assert (network(better) >= network(features) - 1e-9).all(), name
+
+
+@given(seeds)
+def test_the_parts_that_explain_an_order_add_up_to_it(seed):
+    chance = np.random.default_rng(seed)
+    features = {name: chance.normal(size=20) for name in WEIGHTS.subject.names}
+    rest = WEIGHTS.subject(features) - sum(WEIGHTS.subject.parts(features).values())
+    assert rest == pytest.approx(rest[0])
+
+
+def test_fitting_learns_that_two_signs_count_only_together_and_what_follows_what():
+    chance, samples = np.random.default_rng(0), []
+    leaders, followers = np.triu_indices(4, 1, 8)
+    made_by = Network(["pair"], np.array([[2.0]]), np.array([-3.0]), np.ones(1))
+    for _ in range(2000):
+        subject, pair = chance.normal(size=(8, 2)), chance.normal(size=len(leaders))
+        totals = 2 * subject.sum(axis=1).clip(0)
+        gains = guess(totals, Pairs(leaders, followers, {"pair": pair}), made_by).gains
         answer = np.eye(8)[chance.choice(8, p=shares(totals + gains))]
-        samples.append(Sample(subject, np.zeros(8), pair[None], possible, answer[None], 1 - answer))
-    assert Lists(samples).fit(np.ones(3000)) == pytest.approx([0, -1.5, 2, 0.5], abs=0.3)
+        tables = subject, np.zeros(8), leaders, followers, pair[:, None], answer[None], 1 - answer
+        samples.append(Sample(*tables, importance=1))
+    subject, thread = fit_order(samples, {"a": 1, "b": 1}, {"pair": 1})
+    neither, one, both = subject({"a": np.array([-1, 1, 1]), "b": np.array([-1, -1, 1])})
+    assert (one - neither, both - neither) == pytest.approx((0, 4), abs=1)
+    log_odds = thread({"pair": np.array([0.5, 1.5]), ON_SUBJECT: np.full(2, -4.0)})
+    assert log_odds == pytest.approx([-2, 0], abs=0.7)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memd.inference.embedder import unit_rows
 from memd.read.query import Wants
 from memd.read.rank.measures import Features, Measures, Places, shares
 from memd.read.retrieve.matches import Numbers, closeness_in_time, turn_range
+from memd.read.tense import Tense
 from memd.store.records import labels
 from memd.store.records.rows import Mask
 from memd.store.times import DAY
@@ -21,7 +21,7 @@ from memd.text.traits import Trait
 
 _Named = Iterator[tuple[str, Numbers | Mask]]
 
-_LEADERS = 16
+_LEADERS = 8
 # A turn counts once for each of these distances that it is within.
 _RINGS = np.array([[0], [1], [2], [4]])
 # The sum of the rarities of a question's words, for a usual question and for a very long one.
@@ -39,7 +39,7 @@ _TELLING = {
 }
 # A rough ranking, which only has to find the leaders that the other features compare with.
 _FIRST_GUESS = {
-    "meaning.cosine": 3.0,
+    "meaning.matter": 3.0,
     "meaning.generic": -3.0,
     "words.around": 3.0,
     "words.first_mention": 1.0,
@@ -65,7 +65,7 @@ class Subject(NamedTuple):
 def measure(m: Measures, fixed: Numbers) -> Subject:
     """`fixed` is what the rules add to each candidate."""
     found: Features = {}
-    for group in _meaning, _words, _speaker, _dates, _style:
+    for group in _meaning, _words, _speaker, _dates, _style, _question:
         found |= {name: np.asarray(value, np.float64) for name, value in group(m)}
     belief = shares(sum((weight * found[name] for name, weight in _FIRST_GUESS.items()), fixed))
     leaders = np.argsort(-belief)[:_LEADERS]
@@ -73,12 +73,9 @@ def measure(m: Measures, fixed: Numbers) -> Subject:
 
 
 def _meaning(m: Measures) -> _Named:
-    yield "meaning.cosine", m.meaning
-    yield "meaning.generic", m.rows.vectors @ m.mean * m.trust
-    # The candidates that have a word of the question show what it means. Others may mean the same.
-    holds = (m.own > 0).astype(np.float32)
-    likeness = m.centred @ unit_rows(holds.T @ m.centred).T
-    yield "meaning.of_missing_words", (likeness * (1 - holds)) @ m.matches.weights * m.trust
+    yield "meaning.cosine", m.above_the_rest(m.cosine)
+    yield "meaning.matter", m.meaning
+    yield "meaning.generic", m.generic
     near = sum(m.total(m.peaks, *turn_range(m.addresses, -n, n)) for n in _RINGS * m.reach)
     yield "neighbours.meaning", np.log1p(near) / 4
 
@@ -90,8 +87,6 @@ def _words(m: Measures) -> _Named:
     # The best match of a question with one common word proves less than that of a long one.
     amount = around * min(matches.information, _MOST_INFORMATION) / _USUAL_INFORMATION
     yield "words.around", (relative + amount) / 2
-    # Shared words also raise the cosine, and should not count twice.
-    yield "words.and_meaning", relative * m.meaning
     earlier = matches.between(m.session[0], m.turn[0])
     yield "words.first_mention", matches.coverage(m.own * (earlier == 0))
     yield "neighbours.question", m.is_reply * matches.coverage(matches.between(*m.before))
@@ -123,6 +118,8 @@ def _dates(m: Measures) -> _Named:
     for first, last in m.query.days:
         refers |= (start <= last + 1) & (end >= first - 1) & (end - start <= max(last - first, 31))
     yield "dates.named", said + 0.5 * refers
+    times = m.rows["at"]
+    yield "dates.latest", np.sort(times).searchsorted(times) / len(times) * _direction(m)
 
 
 def _style(m: Measures) -> _Named:
@@ -135,6 +132,19 @@ def _style(m: Measures) -> _Named:
     if m.wants(Wants.ASKERS_WORDS) or m.query.speakers:
         tells = tells + 0.3 * m.has(Trait.FIRST_PERSON)
     yield "style.tells", tells
+    yield "style.change", labels.change_chances(m.traits)
+
+
+def _question(m: Measures) -> _Named:
+    """These are the same for all candidates, and decide how much the others count."""
+    # A long question describes one note, and a brief one asks how things stand.
+    yield "question.length", np.full(len(m.rows), np.log(max(sum(m.query.terms.values()), 2) / 2))
+    yield "question.names_speaker", np.full(len(m.rows), bool(m.query.speakers))
+    yield "question.tense", np.full(len(m.rows), _direction(m))
+
+
+def _direction(m: Measures) -> int:
+    return {Tense.PRESENT: 1, Tense.EARLIER: -1}.get(m.query.tense, 0)
 
 
 def _session(m: Measures, belief: Numbers) -> Iterator[tuple[str, Numbers]]:

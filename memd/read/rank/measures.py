@@ -21,6 +21,7 @@ _FEWEST_EXCHANGES = 0.2
 _LEAST_SPREAD = 0.25
 # What two or three notes have in common is their subject, and must not be taken for background.
 _UNSEEN_CANDIDATES = 8
+_BESIDE = 0.5
 
 
 class Measures:
@@ -41,12 +42,16 @@ class Measures:
         self.trust = float(embedded.readable[0]) ** 2 * rows["readable"].astype(np.float64)
         """How far vectors count. Where the model cannot read, words decide alone."""
         self.cosine = rows.vectors @ embedded.vectors[0] * self.trust
-        floor = np.partition(self.cosine, len(rows) // 4)[len(rows) // 4]
-        floor *= len(rows) / (len(rows) + _UNSEEN_CANDIDATES)
-        self.meaning = self.scaled(self.cosine - floor, _LEAST_SPREAD)
-        self.mean = rows.vectors.sum(axis=0) / (len(rows) + _UNSEEN_CANDIDATES)
+        asked, vectors = embedded.vectors, rows.vectors
+        if lens := candidates.lens:
+            asked, vectors = lens(asked), lens(vectors)
+        self.on_matter = vectors @ asked[0] * self.trust
+        """The cosine through the embedder's lens, if it has one."""
+        self.meaning = self.above_the_rest(self.on_matter)
+        mean = vectors.sum(axis=0) / (len(rows) + _UNSEEN_CANDIDATES)
+        self.generic = vectors @ mean * self.trust
         # What all candidates have in common tells none of them apart.
-        self.centred = unit_rows(rows.vectors - self.mean)
+        self.centred = unit_rows(vectors - mean)
 
         self.own = matches.in_note(self.addresses)
         self.coverage = matches.coverage(self.own)
@@ -95,6 +100,12 @@ class Measures:
         peak = max(float(values.max(initial=0, where=self.may_answer)), least)
         return np.minimum(values / peak, 1.25)
 
+    def above_the_rest(self, cosines: Numbers) -> Numbers:
+        """1 for the best, and 0 for one that is as near as unrelated candidates are."""
+        floor = np.partition(cosines, len(cosines) // 4)[len(cosines) // 4]
+        floor *= len(cosines) / (len(cosines) + _UNSEEN_CANDIDATES)
+        return self.scaled(cosines - floor, _LEAST_SPREAD)
+
     def total(
         self, values: Numbers | Mask, low: NDArray[np.int64], high: NDArray[np.int64]
     ) -> Numbers:
@@ -105,6 +116,16 @@ class Measures:
     def likeness(self, leaders: Places) -> Numbers:
         """A row for each leader: how like it each candidate is, beyond what all have in common."""
         return np.asarray(self.centred[leaders] @ self.centred.T * self.trust)
+
+    def likeness_of_exchanges(self, leaders: Places) -> Numbers:
+        """The same, with the turns beside each counted in. A reply often names what was meant."""
+        turns = self.addresses >> PIECE_BITS
+        is_beside = (abs(turns - turns[:, None]) == 1) & self.reach[:, None]
+        counts = is_beside.sum(axis=1, keepdims=True, dtype=np.float32)
+        exchanges = is_beside * (_BESIDE / np.sqrt(np.maximum(counts, 1)))
+        np.fill_diagonal(exchanges, 1)
+        leading = unit_rows(exchanges[leaders] @ self.centred)
+        return np.asarray(leading @ self.centred.T @ exchanges.T * self.trust)
 
 
 def shares(totals: Numbers) -> Numbers:

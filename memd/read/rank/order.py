@@ -17,6 +17,7 @@ from memd.read.rank import rules
 from memd.read.rank.features import measure
 from memd.read.rank.generated import follow, lift_sources
 from memd.read.rank.measures import Features, Measures, Places
+from memd.read.rank.network import Network
 from memd.read.rank.relevance import worth_a_line
 from memd.read.rank.score import evidence, score
 from memd.read.rank.second_opinion import second_opinion
@@ -36,13 +37,13 @@ _SAID_THEN = 10.0
 _FIRST_IN_A_RECAP, _LAST_IN_A_RECAP = 0.95, 0.6
 
 
-class Weights(msgspec.Struct, frozen=True):
-    subject: dict[str, float]
-    thread: dict[str, float]
-    score: dict[str, float]
+class Weights(NamedTuple):
+    subject: Network
+    thread: Network
+    score: Network
 
 
-WEIGHTS = msgspec.json.decode(WEIGHTS_FILE.read_bytes(), type=Weights)
+WEIGHTS = Weights(*map(Network.from_rows, msgspec.json.decode(WEIGHTS_FILE.read_bytes()).values()))
 
 
 class Ranked(NamedTuple):
@@ -107,14 +108,14 @@ def order(
         totals[:] += part
 
     subject = measure(m, totals)
-    for name, weight in weights.subject.items():
-        add(name, weight * subject.features[name])
+    for name, part in weights.subject.parts(subject.features).items():
+        add(name, part)
 
     if logits:
         add("rerank", second_opinion(m, logits))
 
     if pairs := pair_up(m, subject):
-        guessed = guess(totals, subject.leaders, pairs, weights.thread)
+        guessed = guess(totals, pairs, weights.thread)
         add("thread.guess", guessed.gains)
         sources = guessed.sources
 

@@ -22,12 +22,12 @@ def rules(m: Measures, retired: frozenset[int]) -> Features:
     repeats = np.maximum(np.bincount(note, rows["repeats"] * rows["latest"])[note], 1)
     is_retired = np.array([number in retired for number in rows["note"].tolist()])
     return {
-        "rules.identifier": 4 * _identified(m),
-        "rules.lookup": 4 * m.coverage**2 * m.wants(Wants.THESE_WORDS),
+        "rules.identifier": 5 * _identified(m),
+        "rules.lookup": 7 * m.coverage**2 * m.wants(Wants.THESE_WORDS),
         "rules.like_documents": -2.0 * _behind_in_words(m),
         "rules.someone_else": -4.0 * m.is_of_others() * m.query.is_in_crowd,
         "rules.echo": -12.0 * rows["echo"],
-        "rules.retired": -3.0 * is_retired * (m.query.tense in (Tense.PRESENT, Tense.PAST)),
+        "rules.retired": -7.0 * is_retired * (m.query.tense in (Tense.PRESENT, Tense.PAST)),
         "strength.feedback": 2 * np.tanh(feedback / 2),
         "strength.repeats": 0.8 * (1 - repeats**-0.5) * (rows["length"] > 1),
         "strength.fading": 0.1 * (retention(rows, micros(m.query.now)) - 1),

@@ -6,22 +6,26 @@ second, smaller sum of measures that are absolute, so that it means the same for
 
 import numpy as np
 
+from memd.read.query import Wants
 from memd.read.rank.measures import Features, Measures, Places
+from memd.read.rank.network import Network
 from memd.read.retrieve.matches import Numbers, turn_range
 
-HALF_KNOWN = "half_known"
-"""A note has one word of the question, and another was never said: "bloods", for "blood type"."""
-# The shared word raises the cosine. This is set by hand, because the data has few such questions.
-_FIXED = {HALF_KNOWN: -7.0}
+_LEADING = 3
+# The data has too few of these two cases to learn them from.
+_HALF_KNOWN = "half_known"
+"""It has one word of the question, and another was never said: "bloods", for "blood type"."""
+_LOOKED_UP = "looked_up"
+"""It has all of the few words that were looked up, so it is what was asked for."""
 
 
 def evidence(m: Measures, features: Features, totals: Numbers, sources: Places) -> Features:
     """A note that took another's place, as a later version does, matches as well as that one."""
     around = m.matches.between(*turn_range(m.addresses, -2 * m.reach, 2 * m.reach))
-    coverage = m.matches.coverage(around)
     match = {
         "cosine": m.cosine,
-        "coverage": coverage**2,
+        "matter": m.on_matter,
+        "coverage": m.matches.coverage(around),
         "rarity_unreadable": np.tanh(m.coverage * m.matches.information / 10) * (1 - m.trust),
         "speaker": np.maximum(
             features["speaker.named"], np.isin(m.rows["speaker"], m.query.speakers)
@@ -29,23 +33,34 @@ def evidence(m: Measures, features: Features, totals: Numbers, sources: Places) 
         "shared_name": features["bridged"],
         "date": features["dates.named"].clip(0, 1),
     }
-    return {name: np.maximum(values, values[sources]) for name, values in match.items()} | {
-        HALF_KNOWN: m.coverage * (~m.own.any(axis=0) @ m.matches.weights),
-        "bias": np.ones(len(totals)),
+    found = {name: np.maximum(values, values[sources]) for name, values in match.items()}
+    leading, unsaid = np.argsort(-totals)[:_LEADING], ~m.own.any(axis=0) @ m.matches.weights
+    # These tell whether the question has an answer at all.
+    in_general = {
+        "best_cosine": found["cosine"][leading].max(),
+        "best_coverage": found["coverage"][leading].max(),
+        "unsaid": unsaid,
         # The more notes there are, the better the best of them matches by mere chance.
-        "space_size": np.full(len(totals), np.log10(np.clip(m.matches.notes, 30, 1000) / 30)),
+        "space_size": np.log10(np.clip(m.matches.notes, 30, 1000) / 30),
+    }
+    found |= {name: np.full(len(totals), value) for name, value in in_general.items()}
+    return found | {
+        "question_length": features["question.length"],
+        _HALF_KNOWN: m.coverage * unsaid,
         "behind": totals.max() - totals,
+        _LOOKED_UP: m.wants(Wants.THESE_WORDS) * np.isclose(m.coverage, 1),
     }
 
 
 def score(
     found: Features,
-    weights: dict[str, float],
+    network: Network,
     best_first: Places,
     successions: list[tuple[int, int]],
 ) -> Numbers:
     """In order, and never rising. No superseded note scores more than its successor."""
-    odds = np.sum([weight * found[name] for name, weight in (weights | _FIXED).items()], axis=0)
+    odds = network(found) - 4 * found[_HALF_KNOWN]
+    odds = np.where(found[_LOOKED_UP], np.maximum(odds, 2), odds)
     tie_break = found["behind"][best_first] / 20
     odds[best_first] = falling(odds[best_first]) - tie_break
     for older, newer in sorted(successions, key=lambda pair: -odds[pair[0]]):

@@ -13,14 +13,16 @@ import numpy as np
 from memd.read.query import Wants
 from memd.read.rank.features import Subject
 from memd.read.rank.measures import Features, Measures, Places, shares
+from memd.read.rank.network import Network
 from memd.read.retrieve.matches import Numbers
 from memd.read.tense import Tense
 from memd.store.addresses import PIECE_BITS, SESSION_SHIFT
 from memd.store.records.labels import change_chances
-from memd.store.records.rows import Mask
 from memd.store.times import DAY
 
-LEAST_LOG_CHANCE = -15.0
+ON_SUBJECT = "on_subject"
+"""The follower's own chance of being the answer, which is known only when totals are."""
+LEAST_LOG_CHANCE, MOST_LOG_ODDS = -15.0, 20.0
 _ANNOUNCES = 0.5
 """The chance from which a note is taken to announce a change."""
 _CORRECTED_TURNS = 2
@@ -31,9 +33,10 @@ _NAMING = 0.22
 
 
 class Pairs(NamedTuple):
-    """Tables with a row for each leader and a column for each candidate."""
+    """Each pair is a leader, and a candidate that may follow it."""
 
-    possible: Mask
+    leaders: Places
+    followers: Places
     features: Features
 
 
@@ -45,7 +48,7 @@ class Guess(NamedTuple):
 
 
 def pair_up(m: Measures, subject: Subject) -> Pairs | None:
-    """None for a question that asks for no version in particular."""
+    """None for a question that asks for no version in particular, or if nothing may follow."""
     is_one_word = m.wants(Wants.THESE_WORDS) and len(m.query.terms) == 1
     if is_one_word or m.query.tense not in (Tense.PRESENT, Tense.EARLIER):
         return None
@@ -73,20 +76,25 @@ def pair_up(m: Measures, subject: Subject) -> Pairs | None:
     dropped = (has[leaders] * m.matches.weights) @ (1 - has).T
     # Two medicines look like versions of one fact, until the question names one of them.
     possible &= (alike < _LOOK_ALIKE) | (dropped < _NAMING) | (change >= _ANNOUNCES)
+    if not possible.any():
+        return None
     features = {
-        "thread.alike": alike,
+        "thread.alike": m.likeness_of_exchanges(leaders),
         "thread.linked": linked,
-        "thread.change": change,
         # A change seldom repeats the words of what it changes.
         "thread.reworded": dropped * change,
-        # A long note says many things, and the change may be of another.
-        "thread.long_leader": subject.features["style.length"][leaders, None],
-        # A long question describes one note, and a brief one asks how things stand.
-        "thread.long_question": np.log([max(sum(m.query.terms.values()), 2)]),
-        "thread.among_people": subject.features["speaker.named"][leaders, None],
-        "thread.bias": np.ones(1),
+        # What follows a poor answer is a poorer one.
+        "thread.leader": m.on_matter[leaders, None],
+        "style.change": change,
+        "speaker.named": subject.features["speaker.named"][leaders, None],
+        "question.length": subject.features["question.length"],
     }
-    return Pairs(possible, features)
+    leading, following = np.nonzero(possible)
+    found = {
+        name: np.broadcast_to(table, possible.shape)[leading, following]
+        for name, table in features.items()
+    }
+    return Pairs(leaders[leading], following, found)
 
 
 def _linked(m: Measures, leaders: Places) -> Numbers:
@@ -101,18 +109,18 @@ def _linked(m: Measures, leaders: Places) -> Numbers:
     return linked
 
 
-def guess(totals: Numbers, leaders: Places, pairs: Pairs, weights: dict[str, float]) -> Guess:
-    chances = np.maximum(shares(totals), 1e-30)
-    on_subject = weights["thread.on_subject"] * np.maximum(np.log(chances), LEAST_LOG_CHANCE)
-    log_odds = sum((weights[name] * each for name, each in pairs.features.items()), on_subject)
+def guess(totals: Numbers, pairs: Pairs, network: Network) -> Guess:
+    chances, places = np.maximum(shares(totals), 1e-30), np.arange(len(totals))
+    on_subject = np.maximum(np.log(chances[pairs.followers]), LEAST_LOG_CHANCE)
     # The odds of each candidate following a leader, against 1 for nothing following it.
-    odds = np.exp(log_odds) * pairs.possible
-    kept = chances.copy()
-    kept[leaders] /= 1 + odds.sum(axis=1)
-    handed = kept[leaders, None] * odds
+    odds = np.exp(np.minimum(network(pairs.features | {ON_SUBJECT: on_subject}), MOST_LOG_ODDS))
+    kept = chances / (1 + np.bincount(pairs.leaders, odds, len(totals)))
+    leaders, row = np.unique(pairs.leaders, return_inverse=True)
+    handed = np.zeros((len(leaders), len(totals)))
+    handed[row, pairs.followers] = kept[pairs.leaders] * odds
     received = handed.sum(axis=0)
     # Only a leader's likeliest follower stands for it. The others are long shots.
-    givers, places = handed.argmax(axis=0), np.arange(len(totals))
+    givers = handed.argmax(axis=0)
     is_likeliest = handed.argmax(axis=1)[givers] == places
     sources = np.where(is_likeliest & (received > kept), leaders[givers], places)
     return Guess(np.log((kept + received) / chances), sources)

@@ -11,6 +11,7 @@ import numpy as np
 
 from memd import wire
 from memd.inference.embedder import Embedded
+from memd.inference.lens import Lens, lens_for
 from memd.read.query import Query, Wants
 from memd.read.recap import Recap
 from memd.read.retrieve.links import Link, follow_links
@@ -64,6 +65,8 @@ class Candidates(NamedTuple):
     """The notes that are outdated, with nothing known to hold in their place."""
     time_order: TimeOrder = TimeOrder()
     """`matches` and `bridges` have the addresses that it gives."""
+    lens: Lens | None = None
+    """That of the space's embedder."""
     said_then: Mask | None = None
     """In a recap: which rows were said at the time asked about. The others tell of that time."""
 
@@ -132,7 +135,10 @@ async def gather(
     explanation = (
         routed.explanation(rows["address"]) if routed else wire.Explanation(strategy="flat")
     )
-    return Candidates(rows, matches, bridges, explanation, followed.links, followed.retired, order)
+    lens = lens_for(space.state.embedding.embedder or "")
+    return Candidates(
+        rows, matches, bridges, explanation, followed.links, followed.retired, order, lens
+    )
 
 
 async def _recap(scope: Scope, query: Query, found: Worded) -> Candidates:

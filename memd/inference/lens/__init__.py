@@ -1,0 +1,41 @@
+"""A lens: a small learned map that brings texts about one matter closer together.
+
+An embedder puts "how much is my rent" far from "landlord wants 700 from march". Through the lens
+they are near, and so is what was said of the rent before. Stored vectors stay as the embedder made
+them. Each file in `maps` is named for its embedder, and `python -m benchmarks.fit_lens` writes it.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from memd.inference.embedder import Vectors, unit_rows
+
+_MAPS = Path(__file__).with_name("maps")
+
+
+class Lens(NamedTuple):
+    """Two thin tables, whose product is what a vector gains."""
+
+    narrow: Vectors
+    widen: Vectors
+
+    def __call__(self, vectors: Vectors) -> Vectors:
+        return unit_rows(vectors + vectors @ self.narrow @ self.widen)
+
+    def save(self, embedder: str) -> None:
+        np.savez_compressed(_file(embedder), *(table.astype(np.float16) for table in self))
+
+
+@cache
+def lens_for(embedder: str) -> Lens | None:
+    if _file(embedder) not in _MAPS.iterdir():
+        return None
+    with np.load(_file(embedder)) as stored:
+        return Lens(*(table.astype(np.float32) for table in stored.values()))
+
+
+def _file(embedder: str) -> Path:
+    return _MAPS / f"{embedder.replace('/', '--')}.npz"
