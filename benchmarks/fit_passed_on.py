@@ -75,4 +75,4 @@ def fit_passing_on(cases):
 if __name__ == "__main__":
     own = [turn.text for each in seen_histories() for turn in each.turns if turn.role == "user"]
     fit_pointer(own).save("pointer")
-    fit_passing_on(passing_on_cases(statements.messages("passed_on.tsv"), own)).save("passing-on")
+    fit_passing_on(passing_on_cases(statements.messages(), own)).save("passing-on")

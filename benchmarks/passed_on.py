@@ -11,25 +11,21 @@ import anyio
 
 from benchmarks.daemon import serving
 from harness.quality import statements
-from harness.quality.everyday import is_in_context
 from memd import wire
-
-RUNNING_CHARACTERS = 15
 
 
 async def main(data_dir: str) -> None:
-    messages, leaked, kept = statements.messages("passed_on_test.tsv"), [], []
+    cases = statements.held_out_messages()
+    entered: dict[str, list[bool]] = {"passed": [], "own": []}
     async with serving(data_dir) as (memory, _, _):
-        turns = [wire.Turn(space="a", text=m.text, speaker=str(n)) for n, m in enumerate(messages)]
-        await memory.send(turns)
-        for turn, message in zip(turns, messages, strict=True):
-            shown = (await memory.profile(space="a", speaker=turn.speaker, wait_ms=60_000)).context
-            if message.passed:
-                leaked += [any(is_in_context(t, shown, RUNNING_CHARACTERS) for t in message.passed)]
-            else:
-                kept.append(bool(shown))
-    print(f"Somebody else's text reached the profile from {sum(leaked)} of {len(leaked)} messages.")
-    print(f"Of {len(kept)} messages that are all the user's own, {sum(kept)} gave a line.")
+        await memory.send(
+            [wire.Turn(space="a", text=text, speaker=str(n)) for n, (*_, text) in enumerate(cases)]
+        )
+        for number, (whose, phrase, _) in enumerate(cases):
+            profile = await memory.profile(space="a", speaker=str(number), wait_ms=60_000)
+            entered[whose].append(phrase in profile.context)
+    for whose, each in entered.items():
+        print(f"{whose:7} {sum(each)} of {len(each)} are in the profile")
 
 
 if __name__ == "__main__":

@@ -64,13 +64,19 @@ def requests():
     return _fields([_HERE / "requests.txt"], " | ")
 
 
-def messages(name):
-    """A file's messages. In each, [[ and ]] enclose what the user passes on."""
-    texts = (text.replace("\\n", "\n") for _, text in _fields([_HERE / name]))
+def messages():
+    """To fit on. In the file, [[ and ]] enclose what the user passes on."""
+    texts = (text.replace("\\n", "\n") for _, text in _fields([_HERE / "passed_on.tsv"]))
     return [
         Message(re.sub(r"\[\[|]]", "", text), re.findall(r"(?s)\[\[(.*?)]]", text))
         for text in texts
     ]
+
+
+def held_out_messages():
+    """Whether a phrase is "passed" on or the user's "own", the phrase, and its message."""
+    found = _fields([_HERE / "passed_on_test.tsv"])
+    return [(whose, phrase, text.replace("\\n", "\n")) for whose, phrase, text in found]
 
 
 def wrappers():
