@@ -58,6 +58,7 @@ THREAD = {
 SCORE = {
     "cosine": 1,
     "matter": 1,
+    "own_words": 1,
     "coverage": 1,
     "rarity_unreadable": 1,
     "speaker": 1,
@@ -80,6 +81,7 @@ _OWN_SETS = {EVERYDAY.name: 1.2, CHAINS.name: 0.3, TECHNICAL.name: 1.7, AGENTS_A
 _HISTORY_KINDS = {"current": 1.0, "distinct": 1.7, "past": 1.0, "fact": 1.5, "implicit": 0.2}
 _WRONG_IN_HISTORY, _WRONG, _STALE = 0.25, 0.03, 1.5
 _LEADING = 3
+_UNRELATED = 0.2
 _STRAY, _NEVER_SAID = 1.0, 5.0
 _SCORE_UNITS = 9
 
@@ -144,6 +146,9 @@ class Fitter:
             if case.evidence:
                 wrong = best[~is_right & ~np.isin(case.turns[best], case.stale)]
                 groups = [(best[:10][is_right[:10]], True, 2), (wrong[10:40], False, 0.2)]
+                # These rank well only because they stand beside a good note.
+                is_idle = (found["own_words"] == 0) & (found["cosine"] < _UNRELATED)
+                groups.append((wrong[:10][is_idle[wrong[:10]]], False, 0.5))
                 # Elsewhere a note near the top may be on the subject, though it is not evidence.
                 if case.source == CHAINS.name and case.question.category == "fact":
                     groups.append((wrong[:_LEADING], False, 10))

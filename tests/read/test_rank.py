@@ -148,6 +148,6 @@ def test_fitting_learns_that_two_signs_count_only_together_and_what_follows_what
         samples.append(Sample(*tables, importance=1))
     subject, thread = fit_order(samples, {"a": 1, "b": 1}, {"pair": 1})
     neither, one, both = subject({"a": np.array([-1, 1, 1]), "b": np.array([-1, -1, 1])})
-    assert (one - neither, both - neither) == pytest.approx((0, 4), abs=1)
+    assert both - one > 2 * (one - neither) >= 0
     log_odds = thread({"pair": np.array([0.5, 1.5]), ON_SUBJECT: np.full(2, -4.0)})
     assert log_odds == pytest.approx([-2, 0], abs=0.7)

@@ -132,7 +132,7 @@ def _style(m: Measures) -> _Named:
     if m.wants(Wants.ASKERS_WORDS) or m.query.speakers:
         tells = tells + 0.3 * m.has(Trait.FIRST_PERSON)
     yield "style.tells", tells
-    yield "style.change", labels.change_chances(m.traits)
+    yield "style.change", labels.change_chances(m.traits).astype(np.float64)
 
 
 def _question(m: Measures) -> _Named:

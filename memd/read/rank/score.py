@@ -25,6 +25,7 @@ def evidence(m: Measures, features: Features, totals: Numbers, sources: Places) 
     match = {
         "cosine": m.cosine,
         "matter": m.on_matter,
+        "own_words": m.coverage,
         "coverage": m.matches.coverage(around),
         "rarity_unreadable": np.tanh(m.coverage * m.matches.information / 10) * (1 - m.trust),
         "speaker": np.maximum(
@@ -48,7 +49,7 @@ def evidence(m: Measures, features: Features, totals: Numbers, sources: Places) 
         "question_length": features["question.length"],
         _HALF_KNOWN: m.coverage * unsaid,
         "behind": totals.max() - totals,
-        _LOOKED_UP: m.wants(Wants.THESE_WORDS) * np.isclose(m.coverage, 1),
+        _LOOKED_UP: np.isclose(m.coverage, 1) * float(m.wants(Wants.THESE_WORDS)),
     }
 
 
@@ -59,7 +60,7 @@ def score(
     successions: list[tuple[int, int]],
 ) -> Numbers:
     """In order, and never rising. No superseded note scores more than its successor."""
-    odds = network(found) - 4 * found[_HALF_KNOWN]
+    odds = network(found) - 5 * found[_HALF_KNOWN]
     odds = np.where(found[_LOOKED_UP], np.maximum(odds, 2), odds)
     tie_break = found["behind"][best_first] / 20
     odds[best_first] = falling(odds[best_first]) - tie_break
