@@ -49,7 +49,7 @@ def evidence(m: Measures, features: Features, totals: Numbers, sources: Places) 
         "question_length": features["question.length"],
         _HALF_KNOWN: m.coverage * unsaid,
         "behind": totals.max() - totals,
-        _LOOKED_UP: np.isclose(m.coverage, 1) * float(m.wants(Wants.THESE_WORDS)),
+        _LOOKED_UP: np.where(np.isclose(m.coverage, 1) & m.wants(Wants.THESE_WORDS), 1.0, 0.0),
     }
 
 
