@@ -44,7 +44,7 @@ def spans_between(text: str, cuts: list[int]) -> list[Span]:
 
 def _ends_sentence(text: str, match: re.Match[str]) -> bool:
     stop = match["stop"]
-    if stop is None:
+    if stop is None or match[0] in ("!", "?"):
         return True
     before = max(match.start() - 8, 0), match.start()
     if stop == "." and _ABBREVIATION.search(text, *before):

@@ -6,6 +6,7 @@ The heads were fitted on exactly these, so a change here needs `python -m benchm
 import re
 import zlib
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ BUCKETS = 1 << _BITS
 _WORD = re.compile(r"\w+|[^\w\s]")
 _APOSTROPHE = re.compile("['’]")
 _DIGIT = re.compile(r"\d")
-_WORD_GRAMS = (1, 2)
-_CHARACTER_GRAMS = (2, 3, 4, 5)
+_WORD_GRAMS = range(1, 3)
+_CHARACTER_GRAMS = range(2, 6)
 _MIX = np.uint32(0x9E3779B1)
 
 
@@ -47,16 +48,17 @@ def grams(sentences: Sequence[str]) -> tuple[Grams, Grams]:
     )
 
 
-def _hash(symbols: NDArray[np.uint32], lengths: list[int], sizes: tuple[int, ...]) -> Grams:
+def _hash(symbols: NDArray[np.uint32], lengths: list[int], sizes: range) -> Grams:
+    """Most calls are for one short sentence, so the number of numpy calls is what costs."""
     counts = np.array(lengths)
     ends = counts.cumsum()
-    left = np.repeat(ends, counts) - np.arange(len(symbols))
-    state, columns = np.zeros_like(symbols), []
-    for size in range(1, max(sizes) + 1):
-        # Past its sentence's end an n-gram goes on with zeros, never with the next sentence.
-        following = np.roll(symbols, 1 - size) * (left >= size)
-        state = (state ^ (state >> 15) ^ following) * _MIX
-        if size in sizes:
-            columns.append(state >> (32 - _BITS))
+    ahead = np.arange(sizes[-1])[:, None] + np.arange(len(symbols))
+    # Past its sentence's end an n-gram goes on with zeros, never with the next sentence.
+    states = symbols.take(ahead, mode="clip") * (ahead < ends.repeat(counts))
+    states[0] *= _MIX
+    for shorter, state in pairwise(states):
+        state ^= shorter ^ (shorter >> 15)
+        state *= _MIX
     weights = (counts * len(sizes)).astype(np.float32) ** -0.5
-    return Grams(np.stack(columns, axis=1), ends - counts, weights)
+    buckets = np.ascontiguousarray(states[sizes[0] - 1 :].T >> (32 - _BITS))
+    return Grams(buckets, ends - counts, weights)

@@ -25,6 +25,8 @@ def writes(
     added: list[int | bytes] = []
     removed: list[bytes] = []
     for before, after in edits:
+        if before and after and before.given_tags == after.given_tags:
+            continue
         old, new = entries(before), entries(after)
         added += (part for member in new - old for part in (0, member))
         removed += old - new
