@@ -20,7 +20,11 @@ class Daemon(NamedTuple):
 
     def megabytes(self) -> float:
         """The worker's resident memory."""
-        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.pid)])) / 1024
+        return resident_megabytes(self.pid)
+
+
+def resident_megabytes(pid: int) -> float:
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
 
 
 def cpu_seconds(pid: int) -> float:

@@ -9,22 +9,27 @@ from itertools import count
 from harness.quality.datasets import Conversation
 from memd import Memory, wire
 from memd.client.bulk import publish_all
+from memd.connection import parse_info
 from memd.text.sentences import sentences
 
 _SESSION_TURNS = 24
 
 
 def endless(
-    space: str, conversations: Sequence[Conversation], seed: int = 0
+    space: str,
+    conversations: Sequence[Conversation],
+    seed: int = 0,
+    apart: timedelta = timedelta(hours=6),
 ) -> Iterator[wire.Turn]:
     """Turns without end: each is the first half of one real turn and the second of another.
 
     They keep the words, lengths and speakers of real talk, and are seldom exact repeats.
+    `apart` is the time from one session to the next.
     """
     pick = random.Random(seed).choice
     start = conversations[0].turns[0].at
     for session in count():
-        turns, at = pick(conversations).turns, start + timedelta(hours=6 * session)
+        turns, at = pick(conversations).turns, start + apart * session
         for _ in range(_SESSION_TURNS):
             first, second = pick(turns), pick(turns)
             text = f"{_halves(first.text)[0]} {_halves(second.text)[1]}"
@@ -62,6 +67,12 @@ async def time_recalls(memory: Memory, questions: Iterable[tuple[str, str]]) -> 
     # A question about a day on which nothing was said rightly gets no note.
     assert empty <= 1 + len(times) // 50
     return times
+
+
+async def redis_bytes(memory: Memory) -> int:
+    """Memory that Redis uses for data: its buffers for clients and the disk are left out."""
+    info = parse_info(await memory.transport.redis.call("INFO", "memory"))
+    return int(info["used_memory"]) - int(info["mem_clients_normal"]) - int(info["mem_aof_buffer"])
 
 
 def _halves(text: str) -> tuple[str, str]:

@@ -21,12 +21,12 @@ import numpy as np
 from huggingface_hub import snapshot_download
 
 from benchmarks.daemon import Daemon, serving
-from benchmarks.load import endless, store, store_at_once, time_recalls
+from benchmarks.load import endless, redis_bytes, store, store_at_once, time_recalls
 from benchmarks.plot import Measure, plot, table
+from benchmarks.trips import count_trips
 from harness.quality.datasets import Conversation, load
 from harness.quality.recall import events_of
 from memd.config import Settings
-from memd.connection import parse_info
 from memd.inference.load import ENGLISH, load_embedder
 
 _TIMED_TURNS = 3000
@@ -67,10 +67,13 @@ def mem0(conversations: list[Conversation], scratch: Path) -> tuple[str, float, 
     return found["version"], turns / found["ingest"], 1000 * statistics.median(found["searches"])
 
 
-async def redis_bytes(daemon: Daemon) -> int:
-    """Memory that Redis uses for data: its buffers for clients and the disk are left out."""
-    info = parse_info(await daemon.memory.transport.redis.call("INFO", "memory"))
-    return int(info["used_memory"]) - int(info["mem_clients_normal"]) - int(info["mem_aof_buffer"])
+async def one_at_a_time(daemon: Daemon, conversations: list[Conversation]) -> float:
+    """Turns per second when each conversation waits for the one before, in a space of its own."""
+    seconds = 0.0
+    for each in conversations:
+        events = events_of(f"{each.name} alone", each)
+        seconds += len(events) / await store_at_once(daemon.memory, events)
+    return sum(len(each.turns) for each in conversations) / seconds
 
 
 async def recalls_during_import(
@@ -149,13 +152,14 @@ async def measure(conversations: list[Conversation], scratch: Path) -> list[Meas
     questions = [(each.name, asked.text) for each in conversations for asked in each.questions]
 
     async with serving(str(scratch / "memd")) as daemon:
-        empty = await redis_bytes(daemon)
+        empty = await redis_bytes(daemon.memory)
         rate = await store_at_once(daemon.memory, events)
         for each in conversations:
             await daemon.memory.tree(space=each.name)
-        per_turn = (await redis_bytes(daemon) - empty) / len(events) / 1024
+        per_turn = (await redis_bytes(daemon.memory) - empty) / len(events) / 1024
         idle = await time_recalls(daemon.memory, questions)
         print(await recall_floor(daemon, questions))
+        alone = await one_at_a_time(daemon, conversations)
         busy = await recalls_during_import(daemon, conversations, questions)
         single = statistics.median(await single_turns(daemon, conversations[0]))
         importing = shell_ms(daemon, sys.executable, "-c", "import memd")
@@ -165,10 +169,12 @@ async def measure(conversations: list[Conversation], scratch: Path) -> list[Meas
         small, large = await growth(daemon, conversations, questions)
         megabytes = daemon.megabytes()
 
+    trips = await count_trips(conversations[0], scratch / "trips")
     idle_p50, idle_p95 = np.percentile(idle, [50, 95])
     peer = f"mem0 {version}"
     return [
-        Measure("Ingest, against the bare embedder", "turns/s", rate, bare, at_least=0.6),
+        Measure("Ingest, against the bare embedder", "turns/s", rate, bare, at_least=0.7),
+        Measure("Ingest of one space, against all at once", "turns/s", alone, rate, at_least=0.9),
         Measure(f"Ingest, against {peer}", "turns/s", rate, peer_rate, at_least=2),
         Measure(f"Recall p50, against {peer} in process", "ms", idle_p50, peer_ms, at_most=0.75),
         Measure(
@@ -185,7 +191,10 @@ async def measure(conversations: list[Conversation], scratch: Path) -> list[Meas
             "Ingest at 100,000 turns, against 10,000", "turns/s", large[0], small[0], at_least=0.7
         ),
         Measure("One turn, published to recallable, p50", "ms", single, at_most=15),
-        Measure("Redis memory for a turn", "KB", per_turn, at_most=4),
+        Measure("Redis memory for a turn", "KB", per_turn, at_most=3),
+        Measure("Round trips for a turn", "trips", trips.turn, at_most=12),
+        Measure("Of those, under its space's lease", "trips", trips.turn_under_lease, at_most=12),
+        Measure("Round trips for a recall", "trips", trips.recall, at_most=4),
         Measure("Worker memory after all of this", "MB", megabytes, at_most=400),
         Measure("`python -c 'import memd'`", "ms", importing, at_most=150),
         Measure("`memd recall` from a shell", "ms", shell, at_most=400),
