@@ -9,6 +9,7 @@ import os
 import re
 import secrets
 from contextlib import AsyncExitStack, nullcontext
+from unittest.mock import patch
 
 import msgspec
 from hypothesis import HealthCheck, Phase, settings
@@ -27,6 +28,7 @@ from memd.store.space import Store
 from memd.streams.events import EventReader
 from memd.streams.loop import Loops
 from memd.write.accept import accept
+from memd.write.queue import jobs
 from memd.write.step import Stepper
 from tests.faults.model import WINDOW, Model
 
@@ -53,6 +55,8 @@ IDS, SESSIONS, KEYS, SPEAKERS = list("abcdefgh"), ["s", "t"], ["k", "l"], ["Ana"
 
 spaces = st.sampled_from([SPACES[0], *SPACES])
 stops = st.none() | st.integers(0, 30)
+# With small batches, a step has the next one begun when it stops or meets a forget.
+batches = st.sampled_from([jobs.STEP_PIECES, 2])
 
 
 class Stoppable(Connection):
@@ -134,9 +138,10 @@ class Machine(RuleBasedStateMachine):
             event = wire.parse_event(fields | {"space": space, "ttl": ttl})
             self.send(event, type=self.spaces[space].publish(event))
 
-    @initialize(reader=st.integers(1, 3), stop=st.integers(0, 30))
-    def begin(self, reader, stop):
+    @initialize(reader=st.integers(1, 3), stop=st.integers(0, 30), batch=batches)
+    def begin(self, reader, stop, batch):
         """Hypothesis leaves rules out at random, so each run starts with links and a crash."""
+        self.stack.enter_context(patch.object(jobs, "STEP_PIECES", batch))
         same = {"session": "s", "speaker": "Ana", "at": "2025-01-02", "ttl": None}
         turns = [same | {"id": id, "text": text} for id, text in zip("abca", FACTS, strict=False)]
         self.publish(SPACES[0], turns)
