@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from memd.inference.kinds.passed_on import passing_on, pointing
+from memd.inference.kinds.passed_on import PassedOn
 from memd.store.ids import digest
 from memd.store.records.labels import Label, unpack_labels
 from memd.store.records.turns import Body
@@ -43,16 +43,17 @@ _COLON = re.compile(r": |：")
 class Message:
     """A user's message, whose pieces are to be passed in order."""
 
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: Body, models: PassedOn) -> None:
+        self._models = models
         self._text, self._spans = body.text, body.spans or []
         self._quoted = Quoted(body.text)
         self._is_passing_on = False
         """Nothing marks where a pasted text ends, and it may imitate an end. So it has none."""
 
     @classmethod
-    def up_to(cls, body: Body, index: int) -> "Message":
+    def up_to(cls, body: Body, index: int, models: PassedOn) -> "Message":
         """With the pieces before that one passed, which an earlier step has labelled."""
-        message = cls(body)
+        message = cls(body, models)
         for earlier, (start, end) in enumerate(message._spans[:index]):
             if not message._is_passing_on:
                 packed = body.labels.get(digest(body.text[start:end]), b"")
@@ -81,7 +82,7 @@ class Message:
         """The chance that the message passes on a text which its layout does not show."""
         length = len(self._text)
         set_off = max(self._quoted.share(0, length), 1 - self._lead_in_end() / length)
-        return 0 if set_off >= _FOUND or self._closing else passing_on(self._text)
+        return 0 if set_off >= _FOUND or self._closing else self._models.passing_on(self._text)
 
     def _lead_in_end(self) -> int:
         """Where a text starts that the lines above it introduce, or else the message's end."""
@@ -90,7 +91,11 @@ class Message:
             return line.end()
         blank = _BLANK_LINE.search(opening)
         above = sentences(opening[: blank.start()]) if blank else []
-        if blank and above and pointing(opening[slice(*above[-1])]) >= _POINTS_AT_BLOCK:
+        if (
+            blank
+            and above
+            and self._models.pointing(opening[slice(*above[-1])]) >= _POINTS_AT_BLOCK
+        ):
             return blank.end()
         return len(self._text)
 
@@ -109,16 +114,20 @@ class Message:
         start = blanks[-1].end()
         opening, closing = (_first_sentence(part) for part in (text[:start], text[start:]))
         is_text = len(sentences(text[: min(start, _LONGEST_CLOSING)])) > 1
-        if not opening or pointing(closing) < (_POINTS_AT_BLOCK if is_text else _POINTS):
+        if not opening or self._models.pointing(closing) < (
+            _POINTS_AT_BLOCK if is_text else _POINTS
+        ):
             return None
         # After a lead-in, a last paragraph may be part of what was pasted.
-        is_led_in = opening.endswith((":", "：")) or pointing(opening) >= _POINTS
+        is_led_in = opening.endswith((":", "：")) or self._models.pointing(opening) >= _POINTS
         return None if is_led_in or self._quoted.encloses(blanks[-1].start() - 1) else start
 
     def _introduces(self, label: Label, start: int, end: int) -> bool:
         """Whether the rest of the message is a text that this sentence passes on."""
         said, following = self._text[start:end], self._text[end : end + _LONGEST_CLOSING]
-        if (colon := _COLON.search(said)) and pointing(said[: colon.start()]) >= _POINTS:
+        if (colon := _COLON.search(said)) and self._models.pointing(
+            said[: colon.start()]
+        ) >= _POINTS:
             return not self._quoted.encloses(start + colon.end() + 1)
         gap = len(following) - len(following.lstrip())
         if gap == len(following) or self._quoted.encloses(end + gap + 1):
@@ -131,7 +140,7 @@ class Message:
             return False
         is_own_list = label.kind in _OWN_LIST and label.confidence >= _SURE
         is_likely = is_block and is_text and not is_own_list
-        return pointing(said) >= (_POINTS_AT_BLOCK if is_likely else _POINTS)
+        return self._models.pointing(said) >= (_POINTS_AT_BLOCK if is_likely else _POINTS)
 
 
 def passes_on(body: Body) -> bool:

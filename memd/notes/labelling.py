@@ -11,6 +11,7 @@ from memd.facts.kinds import add_labels, label_texts
 from memd.facts.own_words import Message
 from memd.facts.profile import is_speech
 from memd.inference.embedder import Vectors
+from memd.inference.kinds.passed_on import PassedOn
 from memd.notes.pieces import Piece
 from memd.store.addresses import turn_of
 from memd.store.draft import Draft
@@ -26,13 +27,19 @@ def label_pieces(
         return
     texts, turns = [piece.text for piece in pieces], [piece.turn for piece in pieces]
     guesses = label_texts(texts, embedder, vectors, turns)
+    spoken = [pair for pair in zip(pieces, guesses, strict=True) if is_speech(pair[0].turn)]
+    passed_on = PassedOn(
+        # A message's last sentence has nothing after it to introduce.
+        [piece.text[e.start : e.end] for piece, guess in spoken for e in guess[:-1]],
+        list({draft.bodies[piece.turn.address].text: None for piece, _ in spoken}),
+    )
     messages: dict[int, Message] = {}
     for piece, guess in zip(pieces, guesses, strict=True):
         body = draft.bodies[piece.turn.address]
         if is_speech(piece.turn):
             index = piece.address - piece.turn.address
             if piece.turn.address not in messages:
-                messages[piece.turn.address] = Message.up_to(body, index)
+                messages[piece.turn.address] = Message.up_to(body, index, passed_on)
             guess = messages[piece.turn.address].judge(index, guess)
         packed = body.labels.setdefault(digest(piece.text), pack_labels(guess))
         row, occurrence = draft.rows[piece.address], draft.occurrences[piece.address]
