@@ -11,6 +11,7 @@ from harness.quality.datasets import EVERYDAY, Question, load
 from harness.quality.recall import publish
 
 FLOORS = {"current": 0.35, "near": 0.5, "distinct": 0.5, "fact": 0.65, "shown": 0.7, "spared": 1.0}
+FLOORS |= {"profile": 0.65, "implicit": 0.8}
 
 
 async def test_everyday_questions_are_answered(memory, space):
