@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harness.quality import threads
 from memd.inference.embedder import unit_rows
 from memd.inference.kinds.head import Chances
 from memd.store.records.labels import KINDS
@@ -86,7 +87,7 @@ def wrappers():
 
 def _threads():
     """A fact, and what later changes it. Their kinds are not known."""
-    for _, _, first, later, _ in _fields(_HERE.with_name("threads").glob("*.txt"), " | "):
+    for _, _, first, later, _ in threads.load():
         yield Statement("?", "0", first, weight=_THREAD)
         # A full sentence may be an assistant's restatement, and a dash stands for none.
         if later != "-" and not (later[0].isupper() and later.endswith(".")):
