@@ -12,7 +12,7 @@ from memd.credentials.masking import mask_message, without_blocking
 from memd.inference.models import Models
 from memd.read import browse
 from memd.read.embedders import embedder_for
-from memd.read.pipeline import recall
+from memd.read.pipeline import reads_ahead, recall
 from memd.read.profile.answer import profile
 from memd.read.rerank import Reranking
 from memd.read.sessions import list_sessions
@@ -120,7 +120,7 @@ class Answerer:
         is_pending = after is not None and bool(
             await store.redis.call("XRANGE", store.keys.events, "-", after, "COUNT", 1)
         )
-        spaces = [await store.open(name) for name in names]
+        spaces = [await store.open(name, *reads_ahead(store, name, request)) for name in names]
         is_pending |= after is not None and any(
             space.oldest_waiting is not None and space.oldest_waiting <= wire.entry_order(after)
             for space in spaces

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import anyio
-
 from memd import wire
-from memd.errors import MemdError
+from memd.connection import Command
 from memd.inference.embedder import Embedder
 from memd.read.browse import recall_window
 from memd.read.filters import resolve_scope
@@ -18,7 +16,7 @@ from memd.read.present.profile import Profile
 from memd.read.present.results import MOST_LINES, Result, results_of
 from memd.read.profile.reader import ProfileReader, profile_room
 from memd.read.query import Query, understand
-from memd.read.query_vector import Embed, embed_query, remembering
+from memd.read.query_vector import Embed, embed_query, embedding, remembering
 from memd.read.rank.briefing import rank_briefing
 from memd.read.rank.order import Ranked, rank
 from memd.read.recap import Recap
@@ -28,7 +26,8 @@ from memd.read.retrieve.gather import gather, search_words
 from memd.read.retrieve.recent import gather_recent
 from memd.read.retrieve.speakers import with_quiet_speakers
 from memd.read.scope import Scope
-from memd.store.space import Space
+from memd.store.records.turns import TurnRecord
+from memd.store.space import Space, Store, speakers_command, window_command
 from memd.store.times import moment
 from memd.wire.zones import in_zone
 
@@ -36,10 +35,20 @@ _SHORT_LINE_TOKENS = 25
 
 
 class Found(NamedTuple):
+    """What one space adds to a reply."""
+
     results: list[Result]
     pinned: list[Line]
     profile: Profile
     explanation: wire.Explanation
+
+
+def reads_ahead(store: Store, name: str, request: wire.Read) -> list[Command]:
+    """What a recall needs before it can embed, and so reads when it opens a space."""
+    if not isinstance(request, wire.Recall):
+        return []
+    keys, session = store.keys.space(name), request.session if name == request.space else None
+    return [speakers_command(keys), *([window_command(keys, session)] if session else [])]
 
 
 async def recall(
@@ -51,12 +60,11 @@ async def recall(
     """The first space is the request's own, and the only one whose window and profile are read."""
     in_window, window = await recall_window(spaces[0], request)
     embeds = {embedder: remembering(embedder) for embedder in embedders}
-    found = [
-        await _search(
-            space, request, window, embeds[embedder], reranking, is_own=space is spaces[0]
-        )
-        for space, embedder in zip(spaces, embedders, strict=True)
-    ]
+    found = []
+    for space, embedder in zip(spaces, embedders, strict=True):
+        speakers = await space.get(space.read_speakers())
+        search = _Search(space, request, window, speakers, is_own=space is spaces[0])
+        found.append(await search.run(embeds[embedder], reranking))
 
     results = [each.results for each in found]
     unseen = (
@@ -73,59 +81,89 @@ async def recall(
     return reply
 
 
-async def _search(
-    space: Space,
-    request: wire.Recall,
-    window: list[wire.StoredTurn],
-    embed: Embed,
-    reranking: Reranking | None,
-    *,
-    is_own: bool,
-) -> Found:
-    reader = ProfileReader(space, request, profile_room(request, window) if is_own else 0)
-    speakers, pins = space.read_speakers(), read_pins(space, past=request.as_of is not None)
-    await space.fetch(speakers, pins)
-    scope = await resolve_scope(space, request.filter, request.as_of)
-    pinned = await pinned_turns(scope, pins.value, request.budget)
+class _Search:
+    """One space's part of a recall."""
 
-    explanation = wire.Explanation(strategy="flat")
-    asked, query = (request.query or "").strip() or None, None
-    if space.state.size.occurrences and (asked or window):
+    def __init__(
+        self,
+        space: Space,
+        request: wire.Recall,
+        window: list[wire.StoredTurn],
+        speakers: list[str],
+        *,
+        is_own: bool,
+    ) -> None:
+        self._space, self._request, self._window = space, request, window
+        self._speakers, self._is_own = speakers, is_own
+        self._explanation = wire.Explanation(strategy="flat")
+        # The pins and the profile's lists come with the next round trip.
+        self._pins = read_pins(space, past=request.as_of is not None)
+        self._reader = ProfileReader(space, request, profile_room(request, window) if is_own else 0)
+        space.defer(self._pins)
+
+    async def run(self, embed: Embed, reranking: Reranking | None) -> Found:
+        if (query := await self._understand()) is None:
+            return await self._brief()
+        if query.recap is Recap.LAST_TIME and not self._is_own:
+            return await self._only_pins()
+        return await self._answer(query, embed, reranking)
+
+    async def _understand(self) -> Query | None:
+        """None if nothing is asked, or there is nothing to search."""
+        space, request = self._space, self._request
+        asked = (request.query or "").strip() or None
+        if not (space.state.size.occurrences and (asked or self._window)):
+            return None
         now = in_zone(request.at or request.as_of or moment(space.now), request.zone)
-        names = await with_quiet_speakers(space, speakers.value, asked)
-        query = understand(asked, window, names, now)
-        if query.recap is Recap.LAST_TIME and not is_own:
-            return Found([], await pinned_lines(scope, pinned), Profile(), explanation)
-        lines = min(request.budget // _SHORT_LINE_TOKENS, MOST_LINES)
-        wanted = max(request.k, lines) + len(window)
-        ranked, explanation = await _ranked(scope, query, request, wanted, embed, reranking)
-    else:
-        ranked = rank_briefing(await gather_recent(scope, pinned), pinned, space.now)
-    results = await results_of(scope, ranked, request, len(window), query)
-    searched = (await embed_query(query, embed), ranked.rows) if query else (None, None)
-    profile, _ = await reader.read(scope, speakers.value, *searched, known={t.id for t in window})
-    return Found(results, await pinned_lines(scope, pinned), profile, explanation)
+        names = await with_quiet_speakers(space, self._speakers, asked)
+        return understand(asked, self._window, names, now)
 
+    async def _answer(self, query: Query, embed: Embed, reranking: Reranking | None) -> Found:
+        space, request = self._space, self._request
+        async with embedding(query, embed):
+            scope = await self._scope()
+            query = await with_rarest_terms(space, query)
+            worded = await search_words(scope, query, self._wanted(), request.session)
+            pinned = await self._pinned(scope)
+            await self._reader.list_notes(scope)
+        embedded = await embed_query(query, embed)
+        candidates = await gather(scope, query, worded, embedded, request.strategy)
+        ranked = rank(query, embedded, candidates, request.explain)
+        if reranking and (logits := await reranking.logits(space, query.text, ranked.rows)):
+            ranked = rank(query, embedded, candidates, request.explain, logits)
+        self._explanation = candidates.explanation
+        self._reader.choose(embedded, ranked.rows)
+        return await self._present(scope, ranked, pinned, query)
 
-async def _ranked(
-    scope: Scope,
-    query: Query,
-    request: wire.Recall,
-    wanted: int,
-    embed: Embed,
-    reranking: Reranking | None,
-) -> tuple[Ranked, wire.Explanation]:
-    try:
-        async with anyio.create_task_group() as tasks:
-            embedding = tasks.create_task(embed_query(query, embed))
-            if query.background.terms:
-                query = await with_rarest_terms(scope.space, query)
-            worded = await search_words(scope, query, wanted, request.session)
-    except* MemdError as errors:
-        raise errors.exceptions[0] from None
-    embedded = embedding.return_value
-    candidates = await gather(scope, query, worded, embedded, request.strategy)
-    ranked = rank(query, embedded, candidates, request.explain)
-    if reranking and (logits := await reranking.logits(scope.space, query.text, ranked.rows)):
-        ranked = rank(query, embedded, candidates, request.explain, logits)
-    return ranked, candidates.explanation
+    async def _brief(self) -> Found:
+        scope = await self._scope()
+        pinned = await self._pinned(scope)
+        ranked = rank_briefing(await gather_recent(scope, pinned), pinned, self._space.now)
+        await self._reader.list_notes(scope)
+        self._reader.choose()
+        return await self._present(scope, ranked, pinned, None)
+
+    async def _only_pins(self) -> Found:
+        scope = await self._scope()
+        lines = await pinned_lines(scope, await self._pinned(scope))
+        return Found([], lines, Profile(), self._explanation)
+
+    async def _present(
+        self, scope: Scope, ranked: Ranked, pinned: list[TurnRecord], query: Query | None
+    ) -> Found:
+        results = await results_of(scope, ranked, self._request, len(self._window), query)
+        known = {turn.id for turn in self._window}
+        profile, _ = await self._reader.read(scope, self._speakers, known=known)
+        return Found(results, await pinned_lines(scope, pinned), profile, self._explanation)
+
+    async def _scope(self) -> Scope:
+        return await resolve_scope(self._space, self._request.filter, self._request.as_of)
+
+    async def _pinned(self, scope: Scope) -> list[TurnRecord]:
+        await self._space.fetch()
+        return await pinned_turns(scope, self._pins.value, self._request.budget)
+
+    def _wanted(self) -> int:
+        """How many notes the reply and its context might use."""
+        lines = min(self._request.budget // _SHORT_LINE_TOKENS, MOST_LINES)
+        return max(self._request.k, lines) + len(self._window)

@@ -1,10 +1,13 @@
 """A query's vector."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
 from typing import Any
 
+import anyio
 import numpy as np
 
+from memd.errors import MemdError
 from memd.inference.embedder import Embedded, Embedder, unit_rows
 from memd.read.query import Query
 
@@ -20,6 +23,17 @@ async def embed_query(query: Query, embed: Embed) -> Embedded:
     shares = question.readable, rest.readable * background.weight
     vectors = question.vectors * shares[0] + rest.vectors * shares[1]
     return Embedded(unit_rows(vectors), np.maximum(shares[0], np.minimum(rest.readable, shares[1])))
+
+
+@asynccontextmanager
+async def embedding(query: Query, embed: Embed) -> AsyncIterator[None]:
+    """Embed the query while the block runs. `embed` must remember what it has made."""
+    try:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(embed_query, query, embed)
+            yield
+    except* MemdError as errors:
+        raise errors.exceptions[0] from None
 
 
 def remembering(embedder: Embedder) -> Embed:

@@ -6,8 +6,8 @@ serial whatever becomes of leases, and a forget can never race with the work tha
 """
 
 import secrets
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,14 +19,12 @@ from memd.store.addresses import turn_of
 from memd.store.ids import digest, note_id
 from memd.store.indexes import postings, tags
 from memd.store.indexes.vectors import Collection, Floats, Nearest
-from memd.store.reads import Read, Table, decoder, in_parts, number_field, read_items
+from memd.store.reads import Read, Table, at_hand, decoder, in_parts, number_field, read_items
 from memd.store.records import work
 from memd.store.records.rows import decode_row, encode_row
 from memd.store.records.state import encode_state
 from memd.store.records.turns import Receipt, TurnRecord
 from memd.store.space import SCRIPTS, Space, Store, snapshot_keys
-
-T = TypeVar("T")
 
 CHANGES_KEPT = 10_000
 CHANGES_TTL = 24 * 3600
@@ -109,12 +107,12 @@ class Draft(Space):
 
     def read_inbox(self, limit: int) -> Read[list[work.Arrival]]:
         if self._short_inbox is not None:
-            return _at_hand(self._short_inbox[:limit], work.decode_arrival)
+            return at_hand(self._short_inbox[:limit], work.decode_arrival)
         return read_items(_HEAD([self.keys.inbox], [limit, _HEAD_BYTES]), work.decode_arrival)
 
     def read_queue(self, limit: int, start: int = 0) -> Read[list[work.Job]]:
         if self._short_queue is not None:
-            return _at_hand(self._short_queue[start : start + limit], work.decode_job)
+            return at_hand(self._short_queue[start : start + limit], work.decode_job)
         return read_items(("LRANGE", self.keys.queue, start, start + limit - 1), work.decode_job)
 
     def write(self, *commands: Command) -> None:
@@ -220,7 +218,3 @@ class Draft(Space):
             outgoing = msgspec.msgpack.encode(self.outgoing)
             commands.append(("HSET", self.keys.outbox, version, outgoing))
         return commands
-
-
-def _at_hand(items: list[bytes], parse: Callable[[bytes], T]) -> Read[list[T]]:
-    return Read([], lambda _: list(map(parse, items)))

@@ -32,6 +32,11 @@ def read_items(command: Command, parse: Callable[[Any], V]) -> Read[list[V]]:
     return Read([command], lambda replies: list(map(parse, replies[0])))
 
 
+def at_hand(items: list[Any], parse: Callable[[Any], V]) -> Read[list[V]]:
+    """The same, for a reply that has come already."""
+    return Read([], lambda _: list(map(parse, items)))
+
+
 class Table(Generic[K, V]):
     """A Redis hash of records. Load some with `load`, then use it like a dict.
 

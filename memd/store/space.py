@@ -34,7 +34,7 @@ A `Space` lives for one request or step. A worker keeps nothing of a space betwe
 """
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -42,7 +42,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from memd import wire
-from memd.connection import Connection, Script
+from memd.connection import Command, Connection, Script
 from memd.errors import NeedsOperator
 from memd.keys import Keys, SpaceKeys
 from memd.store.indexes import postings, relations
@@ -50,7 +50,7 @@ from memd.store.indexes.back_ends import Indexes
 from memd.store.indexes.bridge import Bridge, merge
 from memd.store.indexes.relations import Place
 from memd.store.indexes.vectors import Collection, Floats, Nearest, VectorIndex
-from memd.store.reads import Read, Table, decoder, number_field, read_items
+from memd.store.reads import Read, Table, at_hand, decoder, number_field, read_items
 from memd.store.records.annotations import Annotation
 from memd.store.records.corrections import UNCORRECTED, Corrections
 from memd.store.records.notes import NoteRecord, Occurrence, Rating
@@ -75,9 +75,13 @@ class Store(NamedTuple):
     keys: Keys
     indexes: Indexes
 
-    async def open(self, name: str) -> "Space":
+    async def open(self, name: str, *ahead: Command) -> "Space":
+        """The replies to `ahead` come in the same round trip, for the reads that will ask them."""
         keys = self.keys.space(name)
-        return Space(self, name, keys, await self.redis.call(*snapshot_command(keys)))
+        seen, *replies = await self.redis.batch([snapshot_command(keys), *ahead])
+        space = Space(self, name, keys, seen)
+        space.read_ahead = dict(zip(ahead, replies, strict=True))
+        return space
 
 
 class Space:
@@ -98,6 +102,7 @@ class Space:
         self.has_outgoing = bool(outbox)
         self.bridge: Bridge | None = None
         """Set by a recall while the space moves to another embedder."""
+        self.read_ahead: dict[Command, Any] = {}
         self._deferred: list[Read[Any]] = []
 
         self.turns = TurnTable(keys.turns)
@@ -238,12 +243,17 @@ class Space:
 
     def read_speakers(self) -> Read[list[str]]:
         """Those who speak most."""
-        return read_items(("ZRANGE", self.keys.speakers, 0, MOST_SPEAKERS - 1, "REV"), bytes.decode)
+        return self._read_items(speakers_command(self.keys), bytes.decode)
 
     def read_window(self, session: str) -> Read[list[int]]:
         """The addresses of a window's turns, oldest first."""
-        command = "ZRANGE", self.keys.window(session), 0, -1
-        return read_items(command, lambda member: _TIMELINE_MEMBER.unpack(member)[1])
+        command = window_command(self.keys, session)
+        return self._read_items(command, lambda member: _TIMELINE_MEMBER.unpack(member)[1])
+
+    def _read_items(self, command: Command, parse: Callable[[bytes], T]) -> Read[list[T]]:
+        if command in self.read_ahead:
+            return at_hand(self.read_ahead[command], parse)
+        return read_items(command, parse)
 
     def read_timeline(self, since: int | None, until: int | None, limit: int) -> Read[list[Place]]:
         """The latest turns between two times, both included, latest first."""
@@ -277,6 +287,14 @@ _WALK = Script(SCRIPTS / "walk.lua")
 def snapshot_command(keys: SpaceKeys) -> tuple[Any, ...]:
     """The command whose reply makes a `Space`."""
     return _OPEN(snapshot_keys(keys))
+
+
+def speakers_command(keys: SpaceKeys) -> Command:
+    return "ZRANGE", keys.speakers, 0, MOST_SPEAKERS - 1, "REV"
+
+
+def window_command(keys: SpaceKeys, session: str) -> Command:
+    return "ZRANGE", keys.window(session), 0, -1
 
 
 def snapshot_keys(keys: SpaceKeys) -> list[str]:

@@ -1,6 +1,7 @@
 """Stored times, which are microseconds since 1970."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
+from functools import cache
 
 from memd.wire.codec import EPOCH
 
@@ -14,3 +15,13 @@ def micros(moment: datetime) -> int:
 
 def moment(micros: int) -> datetime:
     return EPOCH + timedelta(microseconds=micros)
+
+
+def local_moment(micros: int, utc_offset: int) -> datetime:
+    """`utc_offset` is in minutes."""
+    return _local_epoch(utc_offset) + timedelta(0, 0, micros)
+
+
+@cache
+def _local_epoch(utc_offset: int) -> datetime:
+    return EPOCH.astimezone(timezone(timedelta(minutes=utc_offset)))

@@ -69,9 +69,21 @@ _SCRIPT_COSTS = (
     (0xFF01, 0xFF1F, 1.5),  # Full-width punctuation
 )
 
+_MOST_REMEMBERED = 1 << 15
+_remembered: dict[int, int] = {}
+"""Counts by the hash of their text, so that no text is kept."""
+
 
 def estimate_tokens(text: str) -> int:
     """About a tenth too high on English chat, and more on other text."""
+    if (tokens := _remembered.get(hash(text))) is None:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        tokens = _remembered[hash(text)] = _estimate(text)
+    return tokens
+
+
+def _estimate(text: str) -> int:
     if not text:
         return 0
     data = b" " + text.encode(errors="replace")

@@ -9,7 +9,7 @@ _DATA_URL = re.compile(
 
 
 def without_payloads(text: str) -> str:
-    return _DATA_URL.sub(r"\1…", text)
+    return _DATA_URL.sub(r"\1…", text) if ";base64," in text else text
 
 
 def around_payloads(text: str) -> list[tuple[int, int]]:

@@ -98,10 +98,9 @@ async def load(scope: Scope, hits: Sequence[Hit], detailed: int) -> list[Loaded]
     paths = hierarchy.read_paths(space, [hit.trace for hit in hits[:detailed]])
     # A mark may have made current again what was outdated at `as_of`.
     asks_all = scope.as_of is not None and space.state.size.corrected
-    may_be_superseded = [hit for hit in hits if asks_all or hit.is_repeated or hit.superseded_at]
+    may_be_superseded = {hit for hit in hits if asks_all or hit.is_repeated or hit.superseded_at}
     await space.fetch(
-        space.turns.load(turn_of(hit.address) for hit in hits),
-        space.occurrences.load(a for hit in hits for a in (hit.address, hit.preface) if a),
+        *read_words(space, hits),
         space.notes.load(hit.note for hit in (*hits[:detailed], *may_be_superseded)),
         space.turns.load(turn_of(hit.preface) for hit in hits if hit.preface and scope.is_filtered),
         space.corrections.load(hit.note for hit in hits if space.state.size.corrected),
@@ -122,11 +121,20 @@ async def load(scope: Scope, hits: Sequence[Hit], detailed: int) -> list[Loaded]
     if space.state.order.has_late_turns:
         await _follow_time(scope, loaded)
     await _mark_superseded(scope, [item for item in loaded if item.hit in may_be_superseded])
-    await _add_details(space, loaded[:detailed], paths.value)
-    await _add_gains(scope, loaded[:detailed])
+    if detailed:
+        await _add_details(space, loaded[:detailed], paths.value)
+        await _add_gains(scope, loaded[:detailed])
     if space.state.llm.annotations:
         await _add_generated(scope, loaded, detailed)
     return loaded
+
+
+def read_words(space: Space, hits: Sequence[Hit]) -> list[Read[None]]:
+    """The records that every hit needs. With these loaded, most need no other."""
+    return [
+        space.turns.load([turn_of(hit.address) for hit in hits]),
+        space.occurrences.load([a for hit in hits for a in (hit.address, hit.preface) if a]),
+    ]
 
 
 def _places_each(notes: int) -> int:

@@ -53,8 +53,13 @@ class Section(NamedTuple):
 
     def without_its_words(self, lines: Iterable[Line]) -> Iterable[Line]:
         """What other lines have to add to the profile."""
+        notes = {each.line.note for each in self.lines}
+        sentences = {each.said for each in self.lines}
         for line in lines:
             text = line.text
+            if line.note not in notes and text not in sentences:
+                yield line
+                continue
             for own, said, *_ in self.lines:
                 if own.note == line.note or (own.speaker, said) == (line.speaker, text):
                     is_cut = own.text == beginning(said, _LONGEST - 1)

@@ -20,7 +20,9 @@ async def profile(
     scope = await resolve_scope(space, request.filter, request.as_of)
     turns = await pinned_turns(scope, pins.value, request.budget)
     query = await embedder.embed_query(request.query) if embedder and request.query else None
-    found, items = await reader.read(scope, speakers.value, query, as_notes=True)
+    await reader.list_notes(scope)
+    reader.choose(query)
+    found, items = await reader.read(scope, speakers.value, as_notes=True)
 
     head = lay_out_head(await pinned_lines(scope, turns), found, request.budget)
     shown = await pinned_notes(scope, turns, head.pinned)

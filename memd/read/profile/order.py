@@ -33,11 +33,19 @@ def precedence(grades: NDArray[np.uint8]) -> Figures:
     return np.asarray(np.log((worths + 0.01) / (1.01 - worths)) + _FIRM * lists.are_firm(grades))
 
 
-def precedence_in_note(grades: NDArray[np.uint8]) -> Figures:
+_GRADES = np.array(lists.GRADES, np.uint8)
+_PRECEDENCE = dict(zip(lists.GRADES, precedence(_GRADES).tolist(), strict=True))
+_SURE = frozenset(_GRADES[lists.worths(_GRADES) >= 1].tolist())
+
+
+def precedence_in_note(grades: bytes) -> list[float]:
     """A note's best sentence mostly has its point, unless its kind was given for all of them."""
-    places = precedence(grades)
-    is_further = (np.arange(len(grades)) != places.argmax()) & (lists.worths(grades) < 1)
-    return np.asarray(places - _FURTHER_SENTENCE * is_further)
+    places = [_PRECEDENCE[grade] for grade in grades]
+    best = places.index(max(places))
+    return [
+        place if index == best or grades[index] in _SURE else place - _FURTHER_SENTENCE
+        for index, place in enumerate(places)
+    ]
 
 
 def adjustments(

@@ -1,10 +1,11 @@
 """From a space's lists to the lines of its profile, best first.
 
-The lists and their rows are left to the space's next round trips, which a recall makes anyway. So
-the profile usually adds one, for the notes that it shows.
+It has three steps, so that a recall can do each where it costs least: `list_notes` while the
+question is embedded, `choose` before the search's own notes are loaded, and `read` after that.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
+from operator import itemgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,17 +15,16 @@ from memd.facts.profile import FIRM, LASTING, grades_as, is_speech
 from memd.facts.verdicts import kind_mark
 from memd.inference.embedder import Embedded
 from memd.inference.kinds.bearing import towards_constraints
-from memd.read.present.load import Hit, Loaded, hits_of, load
+from memd.read.present.load import Hit, Loaded, hits_of, load, read_words
 from memd.read.present.profile import Profile, ProfileLine
 from memd.read.present.show import as_line
 from memd.read.profile.order import PROBABLY_CHANGED, adjustments, precedence, precedence_in_note
 from memd.read.profile.written import written_lines
 from memd.read.scope import Scope
 from memd.store.addresses import turn_of
-from memd.store.ids import note_id, speaker_digest
+from memd.store.ids import speaker_digest
 from memd.store.indexes import profile as lists
-from memd.store.reads import Read
-from memd.store.records.labels import Label, kind_code, kind_codes
+from memd.store.records.labels import kind_code, kind_codes, spans_of
 from memd.store.records.rows import Rows
 from memd.store.space import Space
 from memd.wire.messages import PROFILE_TOKENS
@@ -40,103 +40,61 @@ _REPEATS_READ = 32
 _LASTING_CODES = list(map(kind_code, LASTING))
 _FIRM_CODES = list(map(kind_code, FIRM))
 
+_Weighed = tuple[float, Loaded, ProfileLine]
+"""A line's precedence, its note, and the line."""
+
 
 class ProfileReader:
-    """Make it early, so that its first reads can share the round trips of others."""
+    """Make it early, so that its first read can share the round trip of another."""
 
     def __init__(self, space: Space, request: wire.Recall | wire.GetProfile, room: int) -> None:
         self._space, self._speaker, self._room = space, request.speaker, room
         self._limit = min(max(_WEIGHED, room // _SHORT_LINE_TOKENS), _LISTED)
-        self._lists: list[lists.Entries] = []
         self._grades: dict[int, int] = {}
+        self._listed: Rows | None = None
+        self._has_more = False
+        self._added: dict[Hit, float] = {}
+        """The chosen notes, with what each adds to the precedence of its sentences."""
         self._changed: set[int] = set()
-        self._first_rows = space.read_rows([])
+        self._best_found: list[int] = []
         names = [lists.FIRM, lists.SOFT, *([lists.PAST] if request.as_of else [])] if room else []
-        entries = lists.read(space.keys.relations, names, speaker_digest(self._speaker), _LISTED)
-        space.defer(Read(entries.commands, lambda replies: self._begin(entries.parse(replies))))
+        speaker = speaker_digest(self._speaker)
+        self._lists = lists.read(space.keys.relations, names, speaker, _LISTED)
+        space.defer(self._lists)
 
-    def _begin(self, found: list[lists.Entries]) -> None:
-        """Put each list best first, and ask for the rows at their heads."""
-        self._lists = [
-            each[np.argsort(-precedence(each["grade"]), kind="stable")] for each in found
-        ]
-        self._first_rows = self._read_rows([each[: self._limit] for each in self._lists])
-        self._space.defer(self._first_rows)
-
-    async def read(
-        self,
-        scope: Scope,
-        speakers: Sequence[str],
-        query: Embedded | None = None,
-        found: Rows | None = None,
-        *,
-        known: Container[str] = (),
-        as_notes: bool = False,
-    ) -> tuple[Profile, dict[str, Loaded]]:
-        """The lines, and their notes by id. With `as_notes`, those have all that a reply shows.
-
-        `found` is what a search for the query gave, best first. `known` has the ids of turns that
-        the caller's prompt holds already.
-        """
-        if not (added := self._choose(await self._candidates(scope, found), query)):
-            return Profile(), {}
-        hits = list(added)
-        best_found = [] if found is None else found["note"][:_DATED_IN_FULL].tolist()
-        items = await load(scope, hits, len(hits) if as_notes else 0)
-        written = await written_lines(scope, items)
-        weighed = []
-        for item in items:
-            if item.outdated or self._speaker not in (None, item.turn.speaker):
-                continue
-            if (line := written.get(item.address)) and item.turn.id not in known:
-                [place] = precedence(np.array([lists.grade(line.is_firm, 1)], np.uint8)).tolist()
-                weighed.append((place + added[item.hit], item, line))
-                continue
-            item, own = await _own_occurrence(scope, item)
-            if not own or item.turn.id in known:
-                continue
-            grades = np.frombuffer(own, np.uint8)
-            places = (precedence_in_note(grades) + added[item.hit]).tolist()
-            is_found, is_changed = item.hit.note in best_found, item.hit.note in self._changed
-            sentences = zip(
-                item.occurrence.labels, own, lists.are_firm(grades).tolist(), places, strict=True
-            )
-            weighed += [
-                (place, item, _as_line(item, label, is_firm, is_found, is_changed))
-                for label, grade, is_firm, place in sentences
-                if grade
-            ]
-        weighed.sort(key=lambda each: -each[0])
-        lines = [line for _, _, line in weighed]
-        notes = {note_id(item.hit.note): item for _, item, _ in weighed}
-        return Profile(lines, self._room, len(speakers) > 1 and self._speaker is None), notes
-
-    async def _candidates(self, scope: Scope, found: Rows | None) -> Rows:
-        """The best of each list that are in scope, reading on where a filter refuses many."""
+    async def list_notes(self, scope: Scope) -> None:
+        """Find the best of each list that are in scope, reading on where a filter refuses many."""
         await self._space.fetch()
-        rows = await self._in_scope(scope, self._first_rows.value)
-        for each in self._lists:
-            rest = each[self._limit :]
+        ordered = [
+            each[np.argsort(-precedence(each["grade"]), kind="stable")]
+            for each in self._lists.value
+            if len(each)
+        ]
+        if not ordered:
+            return
+        rows = await self._in_scope(scope, [each[: self._limit] for each in ordered])
+        for each in ordered:
+            if not len(rest := each[self._limit :]):
+                continue
+            self._has_more = True
             may = scope.admits(rest["address"].astype(np.uint64)) & scope.in_time(lists.times(rest))
             rest = rest[may | rest["repeated"]]
-            kept = int(np.isin(each["address"][: self._limit], rows["address"]).sum())
+            kept = len({*each["address"][: self._limit].tolist()} & {*rows["address"].tolist()})
             while len(rest) and kept < self._limit // 2:
                 page, rest = rest[: self._limit], rest[self._limit :]
-                more = await self._in_scope(scope, await self._space.get(self._read_rows([page])))
+                more = await self._in_scope(scope, [page])
                 rows, kept = rows.join(more), kept + len(more)
-        if found is not None and any(len(each) > self._limit for each in self._lists):
-            rows = rows.join(self._overlooked(found, rows))
-        return rows
+        self._listed = rows
 
-    def _read_rows(self, pages: Sequence[lists.Entries]) -> Read[Rows]:
-        grades = {a: grade for page in pages for a, grade in page[["address", "grade"]].tolist()}
-        self._grades |= grades
-        return self._space.read_rows(list(grades))
-
-    def _choose(self, rows: Rows, query: Embedded | None) -> dict[Hit, float]:
-        """The notes to load, with what each adds to the precedence of its sentences."""
+    def choose(self, query: Embedded | None = None, found: Rows | None = None) -> None:
+        """Choose the notes to load. `found` is what a search for the query gave, best first."""
+        if (rows := self._listed) is None:
+            return
+        if found is not None:
+            self._best_found = found["note"][:_DATED_IN_FULL].tolist()
+            rows = rows.join(self._overlooked(found, rows)) if self._has_more else rows
         if not len(rows):
-            return {}
+            return
         grades = np.array([self._grades[address] for address in rows["address"].tolist()], np.uint8)
         request = None
         if query and query.readable[0] >= 0.5:
@@ -147,11 +105,68 @@ class ProfileReader:
         self._changed = set(rows["note"][is_changed].tolist())
         count = self._room // _SHORT_LINE_TOKENS + 8
         best = np.argsort(-precedence(grades) - added, kind="stable")[:count]
-        return dict(zip(hits_of(rows.columns[best]), added[best].tolist(), strict=True))
+        self._added = dict(zip(hits_of(rows.columns[best]), added[best].tolist(), strict=True))
+        self._space.defer(*read_words(self._space, list(self._added)))
 
-    async def _in_scope(self, scope: Scope, rows: Rows) -> Rows:
+    async def read(
+        self,
+        scope: Scope,
+        speakers: Sequence[str],
+        *,
+        known: Container[str] = (),
+        as_notes: bool = False,
+    ) -> tuple[Profile, dict[str, Loaded]]:
+        """The lines, and their notes by id. With `as_notes`, those have all that a reply shows.
+
+        `known` has the ids of turns that the caller's prompt holds already.
+        """
+        if not (hits := list(self._added)):
+            return Profile(), {}
+        await self._space.fetch()
+        items = await load(scope, hits, len(hits) if as_notes else 0)
+        written = await written_lines(scope, items)
+        weighed: list[_Weighed] = []
+        for item in items:
+            if item.outdated or self._speaker not in (None, item.turn.speaker):
+                continue
+            if (line := written.get(item.address)) and item.turn.id not in known:
+                [place] = precedence_in_note(bytes([lists.grade(line.is_firm, 1)]))
+                weighed.append((place + self._added[item.hit], item, line))
+                continue
+            item, grades = await _own_occurrence(scope, item)
+            if grades and item.turn.id not in known:
+                weighed += self._sentences(item, grades)
+        weighed.sort(key=itemgetter(0), reverse=True)
+        lines = [line for _, _, line in weighed]
+        notes = {line.line.note: item for _, item, line in weighed}
+        return Profile(lines, self._room, len(speakers) > 1 and self._speaker is None), notes
+
+    def _sentences(self, item: Loaded, grades: bytes) -> Iterator[_Weighed]:
+        """A line for each of a note's sentences that has a grade."""
+        whole, added, own = as_line(item), self._added[item.hit], is_speech(item.turn)
+        is_found, is_changed = item.hit.note in self._best_found, item.hit.note in self._changed
+        spans, places = spans_of(item.occurrence.packed_labels), precedence_in_note(grades)
+        for (start, end), grade, place in zip(spans, grades, places, strict=True):
+            if not grade:
+                continue
+            said = item.occurrence.text[start:end]
+            periods = [period for period in whole.periods if period.phrase in said]
+            # The question may be anybody's. The day is enough to tell what "last week" was.
+            line = replace(whole, text=said, asked=None, periods=periods if is_found else [])
+            is_firm, shows_day = lists.is_firm(grade), is_found or bool(periods)
+            shown = ProfileLine(line, line.text, start, is_firm, shows_day, own, is_changed)
+            yield place + added, item, shown
+
+    async def _in_scope(self, scope: Scope, pages: Sequence[lists.Entries]) -> Rows:
         """Where a note's latest occurrence is out of scope, an earlier one takes its place."""
-        space, allowed = self._space, await scope.allows(rows)
+        space = self._space
+        grades: dict[int, int] = {}
+        for page in pages:
+            grades.update(zip(page["address"].tolist(), page["grade"].tolist(), strict=True))
+        self._grades |= grades
+        rows = await space.get(space.read_rows(list(grades)))
+        if (allowed := await scope.allows(rows)).all():
+            return rows
         refused = rows.take(~allowed & (rows["repeats"] > 1))
         if not len(refused):
             return rows.take(allowed)
@@ -201,25 +216,6 @@ async def _own_occurrence(scope: Scope, item: Loaded) -> tuple[Loaded, bytes]:
             earlier = replace(item, address=address, turn=turn, occurrence=occurrence, preface=None)
             return earlier, occurrence.grades
     return item, b""
-
-
-def _as_line(
-    item: Loaded, label: Label, is_firm: bool, is_found: bool, is_changed: bool
-) -> ProfileLine:
-    whole = as_line(item)
-    said = item.occurrence.text[label.start : label.end]
-    periods = [period for period in whole.periods if period.phrase in said]
-    line = replace(
-        whole,
-        text=said,
-        asked=None,  # The question may be anybody's.
-        # The day is enough to tell what "last week" was, and takes less room.
-        periods=periods if is_found else [],
-    )
-    shows_day = is_found or bool(periods)
-    return ProfileLine(
-        line, line.text, label.start, is_firm, shows_day, is_speech(item.turn), is_changed
-    )
 
 
 def profile_room(request: wire.Recall, window: list[wire.StoredTurn]) -> int:

@@ -12,7 +12,8 @@ _KEPT = 16
 
 async def with_rarest_terms(space: Space, query: Query) -> Query:
     """Add the background's rarest terms. One that no note has would only dilute the others."""
-    words = list(query.background.terms)
+    if not (words := list(query.background.terms)):
+        return query
     lists = await space.get(space.read_terms(words, 0))
     counts = {word: found.total for word, found in zip(words, lists, strict=True) if found.total}
     notes = space.state.size.occurrences + 1

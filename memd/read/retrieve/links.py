@@ -76,8 +76,8 @@ async def _with_successors(space: Space, notes: Sequence[NoteRecord]) -> dict[in
     reached = {note.number: note for note in notes}
     for _ in range(_CHAIN_STEPS):
         missing = {note.superseded_by for note in notes if note.superseded_by} - reached.keys()
-        await space.fetch(space.notes.load(missing))
-        notes = space.notes.found(missing)
+        if not (notes := await space.find(space.notes, missing)):
+            break
         reached |= {note.number: note for note in notes}
     return reached
 
@@ -108,7 +108,8 @@ async def _last_versions(
     A stored link reaches only the next few versions, and a reading may have thousands.
     """
     space = scope.space
-    updated = list(filter(_is_updated, leaders))
+    if not (updated := list(filter(_is_updated, leaders))):
+        return {}
     await space.fetch(space.occurrences.load(note.latest for note in updated))
     wanted = list({matter for note in updated for matter in _matters(space, note)})
     lists = await space.get(postings.read_lists(space.keys.terms, postings.TERM, wanted, _VERSIONS))

@@ -25,11 +25,16 @@ _STEPS = 62
 _FIRM_BIT = 64
 _LIKELY_FIRM = _FIRM_BIT + round(LIKELY * _STEPS)
 _EVERYBODY = 0
+GRADES = [firm + step for firm in (0, _FIRM_BIT) for step in range(_STEPS + 1)]
 
 
 def grade(is_firm: bool, worth: float) -> int:
     """One byte: whether it is a rule or constraint, and the chance that it is worth knowing."""
     return _FIRM_BIT * is_firm + round(worth * _STEPS)
+
+
+def is_firm(grade: int) -> bool:
+    return grade >= _FIRM_BIT
 
 
 def are_firm(grades: NDArray[np.uint8]) -> NDArray[np.bool_]:

@@ -49,6 +49,11 @@ def unpack_labels(packed: bytes) -> list[Label]:
     ]
 
 
+def spans_of(packed: bytes) -> list[tuple[int, int]]:
+    """Only the start and end of each label, which is far less work."""
+    return [label[:2] for label in _PACKED.iter_unpack(packed)]
+
+
 def note_kind(labels: Sequence[Label]) -> wire.Kind | None:
     """The first kind, in the contract's order, that any sentence has."""
     return min((label.kind for label in labels), key=KINDS.index, default=None)

@@ -1,13 +1,13 @@
 """What is stored of turns and sessions, and of the events that were refused or carried out."""
 
-from datetime import datetime, timedelta, timezone
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct, json
 
 from memd import wire
 from memd.store.addresses import SUMMARY_PIECE
-from memd.store.times import moment
+from memd.store.times import local_moment
 from memd.wire.messages import REMEMBERED, TOOL_RESULT
 
 
@@ -115,7 +115,7 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
 
     @property
     def local_time(self) -> datetime:
-        return moment(self.at).astimezone(timezone(timedelta(minutes=self.utc_offset)))
+        return local_moment(self.at, self.utc_offset)
 
     @property
     def order(self) -> tuple[int, int]:
