@@ -117,6 +117,24 @@ async def test_ids_tell_a_repeat_from_a_retry_even_after_a_forget(memory, space)
     assert await binding.record(exchange("a")) == 0
 
 
+async def test_forgotten_words_under_a_new_id_were_said_again(memory, space):
+    def said(**id):
+        return memory.bind(space, "s").record([{"role": "user", "content": "Yes", **id}])
+
+    await said(id="a")
+    await memory.forget(space=space, session="s")
+    assert [await said(), await said(id="a"), await said(id="b")] == [0, 0, 1]
+
+
+@pytest.mark.parametrize("ids", ["abbcd", "aaaaa"])
+async def test_messages_that_share_an_id_are_each_stored_once(memory, space, ids):
+    said = HISTORY[: len(ids)]
+    history = [message | {"id": id} for message, id in zip(chat(said), ids, strict=True)]
+    for length in 1, 2, 3, 3, 4, 5, 5:
+        await memory.bind(space, "s").record(history[:length])
+    assert await texts(memory, space) == said
+
+
 async def test_ids_that_a_framework_makes_up_do_not_count(memory, space):
     binding = memory.bind(space, "s")
     for new in 2, 0:

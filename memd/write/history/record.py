@@ -4,7 +4,7 @@ The worker decides, inside a commit, so every sender gets the same answer and no
 what it sent. The event stays at the head of the inbox until all of its new turns are stored.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from memd import wire
 from memd.credentials.masking import count_masks
@@ -41,7 +41,7 @@ async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.E
         )
         for message, text in zip(event.messages, texts, strict=True)
     ]
-    reading = await _recognise(draft, hashes, event, lines)
+    session, reading = await _recognise(draft, hashes, event, lines)
     known = reading.known
     unknown = [index for index in range(len(lines)) if index not in known]
 
@@ -55,7 +55,7 @@ async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.E
     draft.outgoing.scrub |= any(len(turn.digests) > 1 for turn in draft.turns.found(taken.values()))
     gone = await forgotten.load_turns(draft, [(ids[index], texts[index]) for index in unknown])
     erased = {index for index in unknown if (ids[index], texts[index]) in gone}
-    left_out = erased | _forgotten_elsewhere(draft, lines, set(unknown))
+    left_out = erased | _forgotten_elsewhere(draft, session, lines, set(unknown))
     left_out |= {index for index, each in known.items() if not each.is_whole}
     draft.outgoing.scrub |= bool(left_out)
     if any(texts[index] not in draft.turns[address].digests for index, address in taken.items()):
@@ -132,7 +132,7 @@ def _id_digest(message: wire.Said) -> int:
 
 async def _recognise(
     draft: Draft, hashes: Hasher, event: wire.Record, lines: list[Line]
-) -> Reading:
+) -> tuple[list[Known], Reading]:
     for reach in min(_FIRST_LOOK_BACK + 2 * len(lines), FURTHEST_BACK), FURTHEST_BACK:
         session, is_complete = await _read_session(draft, hashes, event, reach)
         reading = threads.read(session, lines, event.agent)
@@ -140,7 +140,7 @@ async def _recognise(
         has_no_edits = max(reading.known, default=0) == len(reading.known) - 1
         if is_complete or len(lines) < SHORTEST_HISTORY or has_no_edits:
             break
-    return reading
+    return session, reading
 
 
 async def _read_session(
@@ -172,11 +172,18 @@ async def _read_session(
     return sorted(found)[-reach:], not start and len(found) < reach
 
 
-def _forgotten_elsewhere(draft: Draft, lines: list[Line], unknown: set[int]) -> set[int]:
+def _forgotten_elsewhere(
+    draft: Draft, session: list[Known], lines: list[Line], unknown: set[int]
+) -> set[int]:
     """Forgotten messages that line up with nothing, as when one is sent alone.
 
-    Only a history with more copies of the words than were forgotten shows that they were said anew.
+    The words were said anew only if the history has more copies of them than were forgotten, or
+    if the message has an id and each of those had another.
     """
+    gone_ids = defaultdict(list)
+    for each in session:
+        if not each.is_whole:
+            gone_ids[each.line.words].append(each.line.id)
     blocked = set()
     copies: Counter[tuple[int, int]] = Counter()
     for index, line in enumerate(lines):
@@ -184,6 +191,9 @@ def _forgotten_elsewhere(draft: Draft, lines: list[Line], unknown: set[int]) -> 
         copies[said] += 1
         if index in unknown:
             by_speaker = draft.forgotten.get(line.words) or {}
+            ids = gone_ids[line.words]
+            if line.id and len(ids) >= sum(by_speaker.values()) and {0, line.id}.isdisjoint(ids):
+                continue
             speakers = (0, line.speaker) if line.speaker else by_speaker
             if copies[said] <= sum(by_speaker.get(speaker, 0) for speaker in speakers):
                 blocked.add(index)

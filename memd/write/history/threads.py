@@ -6,6 +6,7 @@ Each turn says which message it follows, so the threads are worked out anew and 
 """
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -63,6 +64,7 @@ class Reading(NamedTuple):
 
 def read(session: Sequence[Known], messages: Sequence[Line], agent: str | None = None) -> Reading:
     """What a session, in the order stored, has of a call."""
+    session, messages = _without_shared_ids(session, messages)
     # An id stands for its latest wording, so an edit back to an earlier one is new.
     latest = {each.line.id: each for each in session if each.line.id}
     session = [
@@ -85,6 +87,21 @@ def read(session: Sequence[Known], messages: Sequence[Line], agent: str | None =
         if len(matches) <= max(len(own_matches), 1):
             thread, matches = own_thread, own_matches
     return Reading(thread, matches, {index: thread[place] for index, place in matches} | by_id)
+
+
+def _without_shared_ids(
+    session: Sequence[Known], messages: Sequence[Line]
+) -> tuple[Sequence[Known], Sequence[Line]]:
+    """An id that different messages of one call have, such as an answer's parts, names none."""
+    counts = Counter(line.id for line in set(messages) if line.id)
+    shared = {id for id, count in counts.items() if count > 1}
+
+    def bare(line: Line) -> Line:
+        return line._replace(id=0) if line.id in shared else line
+
+    if not shared:
+        return session, messages
+    return [each._replace(line=bare(each.line)) for each in session], [*map(bare, messages)]
 
 
 def _best_thread(session: Sequence[Known], messages: Sequence[Line], named: list[int]) -> _Aligned:
