@@ -15,15 +15,16 @@ from memd.wire.messages import MAX_TEXT_BYTES
 
 Role = Literal["user", "assistant"]
 
-# A mark is all that is kept of a message: its role's initial and its hash, or this for a prompt
+# A mark is all that is kept of a message: its role's initial and a keyed hash, or this for a prompt
 # that opted out.
 _PRIVATE = "private"
 _PART_CHARACTERS = MAX_TEXT_BYTES // 4
 
 
 class Conversation:
-    def __init__(self, session: str, marks: Iterable[str] = ()) -> None:
+    def __init__(self, session: str, marks: Iterable[str] = (), key: bytes = b"") -> None:
         self.session = session
+        self._key = key
         self.marks: list[str] = []
         self.is_private = False
         """The latest prompt opted out, for itself and for what answers it."""
@@ -43,12 +44,16 @@ class Conversation:
         self._count(mark)
         if is_private:
             return None
-        id = f"{mark}-{self._copies[mark]}"
+        # The id is unkeyed, so that an import on another machine gives the same one.
+        id = f"{self._hash(role, text, b'')}-{self._copies[mark]}"
         return {"id": id, "text": text, "session": self.session, "role": role}
 
     def mark(self, role: Role, text: str) -> str:
+        return self._hash(role, text, self._key)
+
+    def _hash(self, role: Role, text: str, key: bytes) -> str:
         said = f"{self.session}\0{text}".encode(errors="replace")
-        return role[0] + blake2b(said, digest_size=8).hexdigest()
+        return role[0] + blake2b(said, digest_size=8, key=key).hexdigest()
 
     def _count(self, mark: str) -> None:
         self.marks.append(mark)

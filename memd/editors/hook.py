@@ -69,7 +69,8 @@ class Hook:
             return False
         shared = {**self._address(), "agent": self.agent, "at": self._at, "unless_forgotten": True}
         with self._spool.lock("ledger"):
-            conversation = Conversation(self.event.session, known := self._ledger.marks())
+            known = self._ledger.marks()
+            conversation = Conversation(self.event.session, known, self._ledger.key(create=True))
             # An answer comes twice in a row only if the editor reports it again.
             is_new = self._ledger.enter(self.event.exchange) and role == "user"
             if fields := conversation.add(role, text, is_new=is_new):

@@ -1,5 +1,6 @@
-"""What hooks keep of each conversation between their calls. It holds hashes, and no words."""
+"""What hooks keep of each conversation between their calls. It holds keyed hashes, no words."""
 
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,8 +16,19 @@ class Ledger:
     def __init__(self, spool: Spool, space: str, session: str) -> None:
         name = blake2b(ascii((space, session)).encode(), digest_size=12).hexdigest()
         self._marks = spool.directory / "conversations" / name
+        self._key = spool.directory / "ledger.key"
         self._briefing_owed = self._marks.with_suffix(".owed")
         self._last_exchange = self._marks.with_suffix(".last")
+
+    def key(self, *, create: bool = False) -> bytes:
+        """That of all this spool's marks. Only the holder of the ledger's lock may create it."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return self._key.read_bytes()
+        if not create:
+            return b""
+        self._key.touch(mode=0o600)
+        self._key.write_bytes(key := os.urandom(16))
+        return key
 
     def marks(self) -> list[str]:
         """The messages that hooks have seen, in order, as a `Conversation` marks them."""

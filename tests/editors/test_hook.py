@@ -97,6 +97,18 @@ async def test_a_prompt_sent_twice_is_two_turns_but_one_seen_by_two_hooks_is_one
     assert await stored(editor.space) == ["Go on", "Go on"]
 
 
+def test_what_is_kept_of_a_message_is_keyed_and_its_id_is_the_same_everywhere(tmp_path):
+    ids, marks = set(), set()
+    for machine in "laptop", "desktop":
+        (spool := Spool(Settings(data_dir=str(tmp_path / machine)))).create()
+        ledger = Ledger(spool, "shop", "one")
+        conversation = Conversation("one", key=ledger.key(create=True))
+        ids.add(conversation.add("user", BUG)["id"])
+        marks.update(conversation.marks)
+        assert Conversation("one", conversation.marks, ledger.key()).add("user", BUG) is None
+    assert (len(ids), len(marks)) == (1, 2)
+
+
 def test_with_no_id_from_the_editor_only_time_tells_two_events_apart(tmp_path, monkeypatch):
     (spool := Spool(Settings(data_dir=str(tmp_path)))).create()
     ledger, now = Ledger(spool, "shop", "one"), time.time()

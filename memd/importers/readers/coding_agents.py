@@ -84,9 +84,9 @@ class TranscriptReader:
         name = str(message.session or self.name)
         if name not in self._sessions:
             space = self.space or _space_of(message) or "default"
-            captured = Ledger(self.spool, space, name).marks() if self.spool else []
+            ledger = Ledger(self.spool, space, name) if self.spool else None
             mask = self.spool.masks_secrets if self.spool else True
-            self._sessions[name] = _Session(name, space, captured, _folder_of(message), mask=mask)
+            self._sessions[name] = _Session(name, space, ledger, _folder_of(message), mask=mask)
         return self._sessions[name]
 
 
@@ -98,11 +98,12 @@ class _Session:
     """
 
     def __init__(
-        self, name: str, space: str, captured: list[str], opened_in: Path | None, *, mask: bool
+        self, name: str, space: str, ledger: Ledger | None, opened_in: Path | None, *, mask: bool
     ) -> None:
+        captured, key = (ledger.marks(), ledger.key()) if ledger else ([], b"")
         self._mask = mask
         self._opened_in = opened_in
-        self._conversation = Conversation(name)
+        self._conversation = Conversation(name, key=key)
         self._space = space
         self._captured = set(captured)
         self._answered = {mark for mark, then in pairwise(captured) if is_answer(then)}
