@@ -41,6 +41,19 @@ async def test_a_line_of_the_profile_can_be_pinned_retired_restored_and_correcte
     assert (current.text, current.speaker) == ("Always answer in Dutch", "Ana")
 
 
+async def test_a_correction_of_a_keys_only_note_is_its_next_version(door, visit, memory, space):
+    text = ("Always answer in French, " * 12 + "please.\n\n") * 2
+    await memory.publish(text, pin=True, key="language", space=space, **ANA)
+    [note] = (await memory.list(space=space)).items
+    assert note.text != text.strip()
+    page = await visit(await link(door, space))
+    await press(page, "Correct")
+    await page.get_by_label("What is true instead").fill("Always answer in Dutch")
+    await press(page, "Save")
+    await expect(page.get_by_text("Corrected.")).to_be_visible()
+    assert (await memory.get("language", space=space)).text == "Always answer in Dutch"
+
+
 async def test_every_session_can_be_read_whole_and_is_counted_before_it_is_forgotten(
     door, visit, memory, space
 ):

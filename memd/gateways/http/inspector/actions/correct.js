@@ -84,7 +84,7 @@ function correct(note) {
 async function replace(space, note, fields) {
   const [turn] = await space.find("turns", [note.turns[0]]);
   // Under a key, the text would take the place of the key's whole turn.
-  const key = turn?.text.trim() === note.text.trim() ? note.key : null;
+  const key = note.key && (await isWholeTurn(space, note)) ? note.key : null;
   const { timeZone: zone } = Intl.DateTimeFormat().resolvedOptions();
   const pick = (from, names) => Object.fromEntries(names.map((name) => [name, from?.[name]]));
   const same = { ...pick(note, KEPT_OF_NOTE), ...pick(turn, KEPT_OF_TURN), key, pin: note.pinned };
@@ -96,4 +96,11 @@ async function replace(space, note, fields) {
   const made = await space.find("notes", stored.notes);
   const retired = made.filter((each) => each.outdated && !each.superseded_by);
   await space.send(retired.map((each) => ({ type: "mark", note: each.id, outdated: false })));
+}
+
+async function isWholeTurn(space, note) {
+  for await (const other of space.all("notes", { ids: [note.turns[0]] })) {
+    if (other.id !== note.id && !other.generated) return false;
+  }
+  return true;
 }
