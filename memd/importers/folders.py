@@ -16,7 +16,7 @@ from typing import NamedTuple, cast
 
 from memd.client.memory import Memory
 from memd.errors import Invalid
-from memd.importers.fingerprints import exchange
+from memd.importers.fingerprints import exchange, hashed
 from memd.store.ids import digest
 from memd.store.times import micros
 from memd.wire.messages import MAX_K
@@ -62,22 +62,46 @@ async def find_folder(
     at_path, untouched = f"folder {path}", _fingerprints(files)
     seen = await exchange(memory, space, dict.fromkeys([at_path, *untouched]))
     votes = Counter(seen[each] for each in untouched if each in seen)
-    former = seen.get(at_path) or next((f for f in votes if 2 * votes[f] > len(untouched)), "")
-    known = await _folders_named(memory, space, {name, root.name, _name_in(former) or name})
-    label = given_name or next((f.label for f in known.values() if path in f.paths), None)
-    if label is None and former:
-        # It was renamed, or all of it was forgotten. Another folder may have taken its label since.
-        paths = known[former].paths if former in known else ()
-        label = None if any(map(os.path.exists, paths)) else former
+    moved = next((f for f in votes if 2 * votes[f] > len(untouched)), "")
+    former = seen.get(at_path, "")
+    names = {name, root.name, _name_in(former), _name_in(moved)} - {""}
+    known = await _folders_named(memory, space, names)
+    label = given_name or await _label_at(memory, space, path, known, former)
+    # Another folder may have taken its label since it was last here.
+    housed = {f.label for f in known.values() if any(map(os.path.exists, f.paths - {path}))}
+    if label is None and moved and moved not in housed:
+        label = moved
     if label is None:
-        homeless = (f for f in known.values() if not any(map(os.path.exists, f.paths)))
+        homeless = (f for f in known.values() if f.label not in housed)
         label = next((f.label for f in homeless if _has_moved(f, root, len(files), read)), None)
     if label is None:
         label = f"{name}@{digest(path):016x}"[:-8] if name in known else name
     folder = known.get(label) or Folder(label)
     folder.meta = {"folder": _name_in(label), "folder_path": path}
     await exchange(memory, space, dict.fromkeys([at_path, *untouched], label))
+    if not given_name and (homes := await _homes(memory, space, label))[-1:] != [hashed(path)]:
+        await exchange(memory, space, {f"home {len(homes)} of {label}": hashed(path)})
     return folder
+
+
+async def _label_at(
+    memory: Memory, space: str, path: str, known: Mapping[str, Folder], former: str
+) -> str | None:
+    """That of a folder that was imported from this path, and has not moved away since."""
+    stored_here = [folder.label for folder in known.values() if path in folder.paths]
+    for label in filter(None, [*stored_here, former]):
+        homes = await _homes(memory, space, label)
+        if homes[-1:] == [hashed(path)] or (label in stored_here and hashed(path) not in homes):
+            return label
+    return None
+
+
+async def _homes(memory: Memory, space: str, label: str) -> list[str]:
+    """Hashes of the paths that a folder has had, oldest first."""
+    homes: list[str] = []
+    while found := await exchange(memory, space, {f"home {len(homes)} of {label}": None}):
+        homes += found.values()
+    return homes
 
 
 def _name_in(label: str) -> str:

@@ -12,7 +12,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from os import stat_result
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -100,7 +100,10 @@ async def origins_of(
     ]
     rest = known.get(rest_key) or (own if is_all else origins[-1])
 
+    # Of the sources that begin alike and then part, only the first goes on in the same session.
+    sequels = [f"after {start}" for start in starts[:-1]]
     kept = {
+        **dict(zip(sequels, origins[1:], strict=True)),
         **dict(zip(at_start, origins, strict=True)),
         **dict.fromkeys([*own_whole, own_key], own),
     }
@@ -110,9 +113,12 @@ async def origins_of(
             **({} if is_all else {rest_key: rest}),
         }
     # A run that is under way beside this one may have been first, and both have to agree.
-    if (await _exchange(memory, space, kept))[own_key] != own:
+    if (firsts := await _exchange(memory, space, kept))[own_key] != own:
         return await origins_of(memory, path, given_name, opening, is_all)
     suffix = origins[0].suffix
+    for sequel, (before, origin) in zip(sequels, pairwise(origins), strict=True):
+        if origin not in (before, firsts[sequel]):
+            suffix = origin.suffix
     is_shared = not place or await _is_anothers_session(memory, space, path.stem, suffix)
     by_line = dict(zip(lines, origins, strict=True))
     return Origins(by_line, rest, suffix, path.stem if is_shared else None)

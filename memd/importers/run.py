@@ -43,7 +43,7 @@ class Tally(Struct):
     """Credentials that were masked in the turns that were stored."""
     skipped_because: dict[str, int] = {}
     folders_stored_as: dict[str, str] = {}
-    """What the keys begin with, for each folder whose name another folder had taken."""
+    """What the keys begin with, for each folder where that is not its name."""
 
     @property
     def found(self) -> int:

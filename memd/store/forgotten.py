@@ -1,7 +1,8 @@
 """What a space keeps of forgotten turns, so that a history or a file cannot bring them back.
 
 It is only hashes, under a random key of the space's. Each covers the session or the turn's id as
-well as the text, so it says nothing of the same words anywhere else.
+well as the text, so it says nothing of the same words anywhere else. Only an imported document is
+known by its whole text alone, so that its file may be copied or renamed.
 
     forgotten  hash        "key" -> the random key
                            hash of id and text -> nothing
@@ -19,6 +20,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
+from memd import wire
 from memd.store.draft import Draft
 from memd.store.reads import Read, in_parts, number_field, read_items
 from memd.store.records.turns import TurnRecord
@@ -69,6 +71,11 @@ class Hasher(NamedTuple):
         return int.from_bytes(blake2b(joined, digest_size=_HASH_BYTES, key=self.key).digest())
 
 
+def known_as(turn: TurnRecord | wire.Turn) -> str:
+    """The id that is hashed with a turn's text. An imported document's changes with its path."""
+    return "" if turn.source == turn.key == turn.session else turn.id or ""
+
+
 async def hasher(draft: Draft) -> Hasher:
     """Its key is empty until the space first forgets or imports something."""
     return Hasher(await draft.find_one(draft.forgotten_key, "key") or b"")
@@ -84,7 +91,7 @@ async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
     for turn in turns:
         # As it was published, and as an export may have had it after a cut.
         texts = turn.in_both_forms([turn.digests[0], *turn.digests[-_CUTS_REMEMBERED:]])
-        own = [hashes.turn(turn.id, text) for text in texts]
+        own = [hashes.turn(known_as(turn), text) for text in texts]
         for each in own:
             draft.forgotten[each] = {}
         gap = b""
@@ -111,11 +118,15 @@ async def remember_cut(draft: Draft, turns: Sequence[TurnRecord]) -> None:
     """Note what these turns said before the cut that has just been made. The rest of each stays."""
     if turns:
         said = [(turn, text) for turn in turns for text in turn.in_both_forms([turn.digests[-2]])]
-        await _count_copies(draft, await _keyed_hasher(draft), said)
+        hashes = await _keyed_hasher(draft)
+        await _count_copies(draft, hashes, said)
+        for turn, text in said:
+            if not known_as(turn):
+                draft.forgotten[hashes.turn("", text)] = {}
 
 
 async def load_turns(draft: Draft, turns: Iterable[tuple[str, int]]) -> set[tuple[str, int]]:
-    """Those of these (id, digest of text) that were forgotten."""
+    """Those of these (`known_as`, digest of text) that were forgotten."""
     if not (wanted := list(turns)) or not (hashes := await hasher(draft)).key:
         return set()
     fields = {turn: hashes.turn(*turn) for turn in wanted}

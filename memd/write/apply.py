@@ -141,7 +141,7 @@ async def _apply_run(
 
 
 def _identity(turn: wire.Turn) -> tuple[str, int]:
-    return turn.id or "", digest(turn.text)
+    return forgotten.known_as(turn), digest(turn.text)
 
 
 def _is_gone(draft: Draft, turn: wire.Turn, gone: set[tuple[str, int]]) -> bool:
@@ -150,9 +150,9 @@ def _is_gone(draft: Draft, turn: wire.Turn, gone: set[tuple[str, int]]) -> bool:
         return True
     if not turn.unless_forgotten:
         return False
-    id, text = _identity(turn)
-    address = draft.ids.get(id)
-    return (id, text) in gone and (address is None or text not in draft.turns[address].digests)
+    name, text = _identity(turn)
+    address = draft.ids.get(turn.id or "")
+    return (name, text) in gone and (address is None or text not in draft.turns[address].digests)
 
 
 async def _has_text(draft: Draft, turn: TurnRecord, text: str) -> bool:
@@ -181,9 +181,8 @@ async def _apply_turn(
         refused.bury(draft, arrival, conflict, event.ttl or 0)
         return False
     elif turn.failed:
-        turn.failed = False
         await dead.drop_under(draft, "id", [id])
-        draft.enqueue(work.Derive(entry, address))
+        turns.queue_again(draft, entry, turn)
     # The words that a forget cut out of it have just passed through Redis's files again.
     draft.outgoing.scrub |= len(turn.digests) > 1
 

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import pytest
 
@@ -120,3 +121,34 @@ def test_turns_after_a_forget_in_their_file_survive_every_run(memd, space, impor
     for _ in range(3):
         imported("-", stdin="\n".join(map(json.dumps, lines)))
         assert memd.texts(space) == ["new"]
+
+
+@pytest.mark.parametrize("target", ["key", "note"])
+def test_a_copied_or_renamed_document_brings_nothing_back(memd, space, imported, tmp_path, target):
+    (docs := tmp_path / "docs").mkdir()
+    safe = "# Safe\n\nThe code is quillfeather." + " The branch opens at nine." * 12
+    (docs / "safe.md").write_text(f"{safe}\n\n# Lunch\n\n" + "Lunch is at noon. " * 20)
+    imported(docs)
+    notes = memd.json("recall", "quillfeather", "--space", space)["notes"]
+    [note] = [each for each in notes if "quillfeather" in each["text"]]
+    memd("forget", f"--{target}", note["key" if target == "key" else "id"], "--space", space)
+    left = memd.texts(space)
+    assert len(left) == (target == "note")
+    assert imported(docs) == (0, target == "key")
+    assert imported(copy := shutil.copytree(docs, tmp_path / "copy")) == (0, 1)
+    assert imported((docs / "safe.md").rename(docs / "vault.md")) == (0, 1)
+    assert memd.texts(space) == left
+    assert imported(copy, "--restore-forgotten") == (1, 0)
+
+
+def test_a_correction_of_a_document_stands_until_its_file_changes(memd, space, imported, tmp_path):
+    def current():
+        return [note["text"] for note in memd.json("recall", "lunch", "--space", space)["notes"]]
+
+    (file := tmp_path / "2020-01-01.md").write_text("Lunch is at noon.")
+    imported(file)
+    [note] = memd.json("recall", "lunch", "--space", space)["notes"]
+    memd("correct", note["id"], "Lunch is at one.", "--space", space)
+    assert (imported(file), current()) == ((0, 0), ["Lunch is at one."])
+    file.write_text("Lunch is at two.")
+    assert (imported(file), current()) == ((1, 0), ["Lunch is at two."])

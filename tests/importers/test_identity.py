@@ -67,6 +67,19 @@ def test_conversations_of_two_files_that_open_alike_are_two_sessions(memd, space
     assert memd.texts(space) == ["Hi", "ben"]
 
 
+@pytest.mark.parametrize("first", ["ana", "nobody"])
+def test_a_bare_greeting_does_not_join_the_conversations_that_open_with_it(
+    memd, space, stored, tmp_path, first
+):
+    said = {"ana": ["Hi", "Hello", "Ana"], "nobody": ["Hi", "Hello"], "ben": ["Hi", "Hello", "Ben"]}
+    for name in dict.fromkeys([first, *said]):
+        messages = [{"role": "user", "content": text} for text in said[name]]
+        (tmp_path / f"{name}.json").write_text(json.dumps({"messages": messages}))
+        stored(tmp_path / f"{name}.json")
+    memd("forget", "--space", space, "--session", memd.turns(space)[0]["session"])
+    assert memd.texts(space) == ["Ben"]
+
+
 def test_a_file_is_the_same_when_it_has_moved_or_grown(memd, space, stored, tmp_path):
     assert stored(chat(tmp_path / "a/chat.jsonl", PILL)) == 1
     (tmp_path / "a").rename(tmp_path / "b")
@@ -170,6 +183,16 @@ def test_a_folder_is_the_same_when_it_has_moved(memd, space, stored, tmp_path):
     assert {turn["key"] for turn in memd.turns(space)} == {"docs/one.md", "docs/two.md"}
     assert stored(folder(tmp_path / "c/manual", one="First."), "--as", "docs", "--prune") == 1
     assert memd.texts(space) == ["One.", "First."]
+
+
+def test_a_new_folder_at_a_renamed_ones_old_path_is_another(memd, space, stored, tmp_path):
+    docs, old = folder(tmp_path / "docs", one="One."), tmp_path / "old"
+    assert stored(docs) == 1
+    for here, there in (docs, old), (old, docs), (docs, old):
+        assert stored(here.rename(there)) == 0
+    assert stored(folder(docs, two="Two."), "--prune") == 1
+    assert stored(old, docs, "--prune") == 0
+    assert memd.texts(space) == ["One.", "Two."]
 
 
 def test_a_folder_that_the_first_release_imported_stays_itself(memd, space, stored, tmp_path):

@@ -105,6 +105,18 @@ async def test_a_failed_turn_says_so_and_is_tried_again_when_sent_again(settings
     assert await notices(memory) == []
 
 
+async def test_a_turn_that_was_replaced_while_set_aside_comes_back_replaced(
+    settings, models, memory
+):
+    async with running(settings, choking(models)):
+        await memory.send(turns("a", [POISON]))
+        new = await memory.publish("She plays the harp", space="a", replaces=["My"], wait=True)
+    async with running(settings, models):
+        [old] = (await memory.publish(POISON, space="a", id="My", wait=True)).notes
+        assert (await memory.note(old, space="a")).note.superseded_by == new.notes[0]
+        await check(memory.transport, "a")
+
+
 async def test_a_failure_that_does_not_repeat_sets_nothing_aside(settings, models, memory):
     errors = [RuntimeError("once")]
 

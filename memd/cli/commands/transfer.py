@@ -83,7 +83,7 @@ async def import_(
         if tally.left_out:
             say(f"  {tally.left_out:,} left out as forgotten; --restore-forgotten stores them")
         for root, label in tally.folders_stored_as.items():
-            say(f"  Another folder has the name of {line(root)}, so its keys begin {line(label)}/")
+            say(f"  {line(root)} was renamed or shares a name, so its keys begin {line(label)}/")
     if tally.failed:
         fail(f"{tally.failed:,} failed. Mend what is named above and import again")
 

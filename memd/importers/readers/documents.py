@@ -22,6 +22,7 @@ SUFFIXES = (*TEXT_SUFFIXES, *converted.SUFFIXES)
 NOT_A_DOCUMENT = Skipped("not Markdown, text, HTML, PDF or Word")
 NEEDS_EXTRA = Skipped("HTML, PDF and Word need memd's extra `documents`")
 
+_IMPORTED_ID = re.compile(r"[0-9a-f]{16}-")
 _DATE_FIELDS = ("date", "created")
 _DATE_IN_NAME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?![0-9])")
 
@@ -116,8 +117,10 @@ def _version(key: str, text: str, changed: int, stored: Sequence[Version]) -> Ve
     The id leaves the time out, so a forgotten file is still known when it has been saved again.
     """
     content = content_id(key, text)
-    if stored and stored[0].id.startswith(content):
-        return stored[0]
+    # A correction may be the key's current version. It stands until the file changes.
+    last = next((version for version in stored if _IMPORTED_ID.match(version.id)), None)
+    if last and last.id.startswith(content):
+        return last
     taken = {version.id for version in stored}
     id = next(id for number in count(1) if (id := f"{content}-{number}") not in taken)
     return Version(id, max(changed, stored[0].at + 1) if stored else changed)

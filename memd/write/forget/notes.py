@@ -16,6 +16,7 @@ from memd.store.records.turns import TurnRecord
 from memd.write.correct import review_replaced
 from memd.write.forget.erase import STEP_OCCURRENCES, remove_turns
 from memd.write.history.unmasked import keep_masked_digests
+from memd.write.turns import queue_again
 
 _JOBS_SEARCHED = 256
 
@@ -47,8 +48,7 @@ async def _drop_letters(draft: Draft, entry: str, numbers: Sequence[int]) -> boo
     addresses = await draft.find(draft.ids, ids)
     for turn in await draft.find(draft.turns, addresses):
         if turn.failed:
-            turn.failed = False
-            draft.enqueue(work.Derive(entry, turn.address))
+            queue_again(draft, entry, turn)
     return not letters
 
 
