@@ -21,6 +21,7 @@ from memd.inference.models import Models, load_models
 from memd.keys import Keys
 from memd.llm.stage import Enricher, load_llm
 from memd.read.answer import Answerer
+from memd.store.hot import HotSpaces
 from memd.store.indexes.back_ends import open_indexes
 from memd.store.records.state import FORMATS
 from memd.store.space import Store
@@ -70,6 +71,7 @@ class Worker:
                 tasks.start_soon(self.loops.run, "upgrade", self._rollout.step)
             if self.settings.role != "ingest":
                 tasks.start_soon(self._answer)
+                tasks.start_soon(self.loops.run, "cache", self._expire_hot_records)
             task_status.started()
             while not self.loops.stopping.is_set():
                 await self.loops.pause(heartbeat.INTERVAL)
@@ -93,6 +95,12 @@ class Worker:
 
     async def _expire_shared(self) -> None:
         await outgoing.expire(self.store.redis, self.store.keys)
+        await self.loops.pause(_EXPIRY_SECONDS)
+
+    async def _expire_hot_records(self) -> None:
+        """It asks nothing of Redis, so that no outage can keep forgotten words here."""
+        if self.store.hot:
+            self.store.hot.expire()
         await self.loops.pause(_EXPIRY_SECONDS)
 
     async def _accept(self) -> None:
@@ -142,7 +150,8 @@ async def open_worker(settings: Settings, models: Models | None = None) -> Async
         redis = await stack.enter_async_context(connect_redis(settings))
         await check_server(redis)
         with refusals_named(redis, "say which commands it has"):
-            store = Store(redis, Keys(settings.prefix), await open_indexes(redis, settings))
+            indexes = await open_indexes(redis, settings)
+        store = Store(redis, Keys(settings.prefix), indexes, HotSpaces())
         models = models or await load_models(settings)
         await try_server(store, models.embedder.dimensions)
         if lacks := await given_up(redis):

@@ -62,6 +62,8 @@ class Answerer:
         allowance = Allowance()
         for space in spaces:
             space.turns.allowance = allowance
+            if isinstance(request, wire.Recall | wire.GetProfile):
+                space.use_hot_records()
         reply: wire.Answer
         match request:
             case wire.Recall():

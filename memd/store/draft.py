@@ -178,6 +178,8 @@ class Draft(Space):
         [seen] = await self.store.redis.batch([script(list(keys), arguments)], replicated=True)
         if seen is None:
             raise Stale
+        if hot := self.store.hot:
+            hot.follow(self.keys.state, self.version, version.encode(), commands)
         draft = Draft(self.store, self.name, self.keys, seen)
         # Making notes of new turns is most often what comes next.
         draft.turns.keep_added(self.turns)

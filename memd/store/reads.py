@@ -12,6 +12,10 @@ K = TypeVar("K")
 V = TypeVar("V")
 W = TypeVar("W")
 
+Fields = list[bytes | None]
+Ask = Callable[[str, Sequence[bytes]], Command]
+"""Makes the command that reads some fields of a hash."""
+
 
 class Read(Generic[V]):
     """Commands, and how to make sense of their replies. `Space.fetch` fills in `value`."""
@@ -37,6 +41,15 @@ def at_hand(items: list[Any], parse: Callable[[Any], V]) -> Read[list[V]]:
     return Read([], lambda _: list(map(parse, items)))
 
 
+def ask_all(key: str, fields: Sequence[bytes]) -> Command:
+    return "HMGET", key, *fields
+
+
+def read_fields(key: str, fields: Sequence[bytes], ask: Ask = ask_all) -> Read[Fields]:
+    """The values of some fields of a hash. Another `ask` may give only the first of them."""
+    return Read([ask(key, fields)] if fields else [], lambda replies: replies[0] if replies else [])
+
+
 class Table(Generic[K, V]):
     """A Redis hash of records. Load some with `load`, then use it like a dict.
 
@@ -51,6 +64,7 @@ class Table(Generic[K, V]):
         encode: Callable[[V], bytes] = msgspec.msgpack.encode,
     ) -> None:
         self.key = key
+        self.read_fields: Callable[..., Read[Fields]] = read_fields
         self._field = field
         self._decode = decode
         self._encode = encode
@@ -58,13 +72,14 @@ class Table(Generic[K, V]):
         self._records: dict[K, V] = {}
 
     def load(self, keys: Iterable[K]) -> Read[None]:
-        wanted = self._unread(keys)
+        if not (wanted := self._unread(keys)):
+            return Read([], lambda _: None)
 
-        def keep(replies: list[Any]) -> None:
-            for key, raw in zip(wanted, replies[0] if replies else (), strict=True):
+        def keep(found: Fields) -> None:
+            for key, raw in zip(wanted, found, strict=True):
                 self._keep(key, raw)
 
-        return Read([("HMGET", self.key, *map(self._field, wanted))] if wanted else [], keep)
+        return self.read_fields(self.key, list(map(self._field, wanted))).then(keep)
 
     def load_by(self, command: Command) -> Read[None]:
         """Load what a script finds. It replies with pairs of a key and what is stored under it."""

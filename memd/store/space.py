@@ -30,12 +30,12 @@ From those, the rest can be rebuilt:
     relations    sorted set  see `relations`
     topics       hash        see `topics`
 
-A `Space` lives for one request or step. A worker keeps nothing of a space between them.
+A `Space` lives for one request or step. Between requests a worker keeps only what `hot` says.
 """
 
 import struct
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -45,12 +45,22 @@ from memd import wire
 from memd.connection import Command, Connection, Script
 from memd.errors import NeedsOperator
 from memd.keys import Keys, SpaceKeys
+from memd.store.hot import HotSpaces
 from memd.store.indexes import postings, relations
 from memd.store.indexes.back_ends import Indexes
 from memd.store.indexes.bridge import Bridge, merge
 from memd.store.indexes.relations import Place
 from memd.store.indexes.vectors import Collection, Floats, Nearest, VectorIndex
-from memd.store.reads import Read, Table, at_hand, decoder, number_field, read_items
+from memd.store.reads import (
+    Fields,
+    Read,
+    Table,
+    at_hand,
+    decoder,
+    number_field,
+    read_fields,
+    read_items,
+)
 from memd.store.records.annotations import Annotation
 from memd.store.records.corrections import UNCORRECTED, Corrections
 from memd.store.records.notes import NoteRecord, Occurrence, Rating
@@ -74,6 +84,7 @@ class Store(NamedTuple):
     redis: Connection
     keys: Keys
     indexes: Indexes
+    hot: HotSpaces | None = None
 
     async def open(self, name: str, *ahead: Command) -> "Space":
         """The replies to `ahead` come in the same round trip, for the reads that will ask them."""
@@ -102,6 +113,7 @@ class Space:
         self.has_outgoing = bool(outbox)
         self.bridge: Bridge | None = None
         """Set by a recall while the space moves to another embedder."""
+        self.read_fields: Callable[..., Read[Fields]] = read_fields
         self.read_ahead: dict[Command, Any] = {}
         self._deferred: list[Read[Any]] = []
 
@@ -125,6 +137,17 @@ class Space:
         self.descriptions = Table(keys.topics, topic_field(b"p"), decoder(Description))
         self.captions = Table(keys.topics, topic_field(b"c"), decoder(Caption))
         self.backlog = Table(keys.topics, topic_field(b"b"), decoder(Backlog))
+
+    def use_hot_records(self) -> None:
+        """For a request: from here on, ask Redis only for records that the worker lacks."""
+        if hot := self.store.hot:
+            hot.see(self.keys.state, self.version)
+            self.read_fields = partial(hot.read, self.keys.state, self.version)
+            for table in (
+                *(self.turns, self.bodies, self.notes, self.occurrences, self.corrections),
+                *(self.annotations, self.topics, self.descriptions),
+            ):
+                table.read_fields = self.read_fields
 
     @cached_property
     def index(self) -> VectorIndex:
@@ -213,10 +236,9 @@ class Space:
         """The rows that exist at these addresses, in the same order."""
         fields = np.asarray(addresses, ">u8").view("V8").tolist()
         state = self.state
-        return Read(
-            [("HMGET", self.keys.rows, *fields)] if fields else [],
-            lambda replies: decode_rows(
-                replies[0] if replies else (),
+        return self.read_fields(self.keys.rows, fields).then(
+            lambda found: decode_rows(
+                found,
                 state.embedding.dimensions,
                 state.embedding.generation,
                 self.bridge.carry if self.bridge else None,

@@ -11,10 +11,10 @@ from typing import Any
 
 from memd.connection import Script
 from memd.errors import TooLarge
-from memd.store.reads import Read, Table, decoder, number_field
+from memd.store.reads import Ask, Fields, Read, Table, decoder, number_field
 from memd.store.records.turns import TurnRecord
 
-RECORDS = Script(Path(__file__).with_name("lua") / "records.lua")
+_RECORDS = Script(Path(__file__).with_name("lua") / "records.lua")
 NEEDED_BYTES = 32 * 2**20
 OPTIONAL_BYTES = 8 * 2**20
 
@@ -74,12 +74,19 @@ class TurnTable(Table[int, TurnRecord]):
         return self.allowance is None or self.allowance.optional.left > 0
 
     def _load_within(self, room: Room, wanted: Sequence[int]) -> Read[None]:
-        def keep(replies: list[Any]) -> None:
-            for key, raw in zip(wanted, replies[0] if replies else (), strict=False):
+        def keep(found: Fields) -> None:
+            for key, raw in zip(wanted, found, strict=False):
                 if room.left <= 0:
                     break
-                if turn := self._keep(key, raw):
+                if (turn := self._keep(key, raw)) and raw:
                     room.left -= len(raw) + _BYTES_PER_TAG * len(turn.tags)
 
-        command = RECORDS([self.key], [room.left, -1, *map(number_field, wanted)])
-        return Read([command] if wanted and room.left > 0 else [], keep)
+        if not wanted or room.left <= 0:
+            return Read([], lambda _: None)
+        fields = list(map(number_field, wanted))
+        return self.read_fields(self.key, fields, ask_within(room.left)).then(keep)
+
+
+def ask_within(most_bytes: int, length: int = -1) -> Ask:
+    """The reply stops after so many bytes. With `length`, it has only each record's start."""
+    return lambda key, fields: _RECORDS([key], [most_bytes, length, *fields])

@@ -23,6 +23,7 @@ from memd.config import Settings
 from memd.connection import Connection, connect_redis
 from memd.keys import Keys
 from memd.read.answer import Answerer
+from memd.store.hot import HotSpaces
 from memd.store.indexes.back_ends import open_indexes
 from memd.store.space import Store
 from memd.streams.events import EventReader
@@ -91,11 +92,14 @@ class Machine(RuleBasedStateMachine):
         self.run = self.loop.run_until_complete
         self.redis = self.run(self.stack.enter_async_context(connect_redis(self.settings)))
         self.indexes = self.run(open_indexes(self.redis, self.settings))
+        self.hot = HotSpaces()
         self.spaces = {name: Model() for name in SPACES}
         self.skew, self.asleep, self.abandoned, self.expected = 0, [], set(), []
 
     def store(self, stop=None):
-        return Store(Stoppable(self.redis, lambda: self.skew, stop), self.keys, self.indexes)
+        """Some workers that stop part way are other processes, with no part in `hot`."""
+        redis = Stoppable(self.redis, lambda: self.skew, stop)
+        return Store(redis, self.keys, self.indexes, None if stop and stop % 2 else self.hot)
 
     def send(self, event, **expected):
         event.reply_to = str(len(self.expected))

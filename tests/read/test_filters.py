@@ -61,7 +61,8 @@ def large(redis_url):
     async def answer(worker, fields):
         entry = wire.to_entry(wire.parse_request({"space": "large", **fields}))
         parts = [part.encode() if isinstance(part, str) else part for part in entry]
-        return await Answerer(worker.store, models).answer(parts, lambda _: nullcontext())
+        cold = worker.store._replace(hot=None)
+        return await Answerer(cold, models).answer(parts, lambda _: nullcontext())
 
     with (
         start_blocking_portal() as portal,

@@ -24,12 +24,12 @@ from memd.read.matching.conditions import (
     judge,
 )
 from memd.store.addresses import turn_of
-from memd.store.reads import decoder, number_field
+from memd.store.reads import Fields, Read, decoder, number_field, read_fields
 from memd.store.records.labels import kind_codes
 from memd.store.records.rows import COLUMNS, ROLES, Addresses, Mask, Rows, decode_rows, turns_of
 from memd.store.records.turns import TurnRecord
 from memd.store.space import Space
-from memd.store.turn_table import RECORDS
+from memd.store.turn_table import ask_within
 from memd.topics import hierarchy
 
 _RECORDS_PER_CALL = 1000
@@ -76,9 +76,10 @@ class Matcher:
 
     async def read(self, turns: Sequence[int]) -> list[int]:
         """Learn these turns, as far as `MOST_BYTES` goes. Returns their occurrences."""
+        key, ask = self.space.keys.turns, ask_within(_BYTES_PER_CALL)
         pieces: list[int] = []
         while turns and self.bytes_read < MOST_BYTES:
-            found = await self._records(self.space.keys.turns, turns, -1)
+            found = await self._records(self.space.read_fields(key, _fields(turns), ask))
             self._absent.update(turn for turn, raw in zip(turns, found, strict=False) if not raw)
             records = [decoder(TurnRecord)(raw) for raw in found if raw]
             self.learn(records)
@@ -88,10 +89,11 @@ class Matcher:
 
     async def read_heads(self, addresses: Sequence[int]) -> Rows:
         """The rows at these addresses, without their vectors."""
-        heads: list[bytes | None] = []
+        key, ask = self.space.keys.rows, ask_within(_BYTES_PER_CALL, COLUMNS.itemsize)
+        heads: Fields = []
         while len(heads) < len(addresses):
             rest = addresses[len(heads) : len(heads) + _RECORDS_PER_CALL]
-            heads += await self._records(self.space.keys.rows, rest, COLUMNS.itemsize)
+            heads += await self._records(read_fields(key, _fields(rest), ask))
         return decode_rows(heads, 0, self.space.state.embedding.generation)
 
     def turns_match(self, turns: Addresses, node: Node, *, if_unknown: bool) -> Mask:
@@ -186,9 +188,11 @@ class Matcher:
                 traces[~rows["latest"]] = [note.trace if note else 0 for note in notes]
                 return np.isin(traces, await self.traces(condition))
 
-    async def _records(self, key: str, numbers: Sequence[int], length: int) -> list[bytes | None]:
-        fields = map(number_field, numbers[:_RECORDS_PER_CALL])
-        command = RECORDS([key], [_BYTES_PER_CALL, length, *fields])
-        found: list[bytes | None] = await self.space.store.redis.call(*command)
-        self.bytes_read += sum(len(raw) for raw in found if raw)
+    async def _records(self, read: Read[Fields]) -> Fields:
+        found = await self.space.get(read)
+        self.bytes_read += sum(map(len, filter(None, found)))
         return found
+
+
+def _fields(numbers: Sequence[int]) -> list[bytes]:
+    return list(map(number_field, numbers[:_RECORDS_PER_CALL]))
