@@ -84,6 +84,9 @@ async def orient(draft: Draft, notes: Sequence[NoteRecord]) -> list[NoteRecord]:
         edge.at, back.at = theirs.at, own.at
         if edge.newer != (theirs.order > own.order):
             edge.newer, back.newer = back.newer, edge.newer
+            if own.role != theirs.role:
+                # A user may retire an assistant's note, which must not retire theirs in its turn.
+                edge.kind = back.kind = "revises"
         if not edge.generated:
             # The notes may have changed places, or an earlier release may have judged them.
             kind = version_kind(own, theirs, partial(statement, draft))

@@ -215,6 +215,12 @@ def _mark_kind(draft: Draft, record: Annotation, row: Row, kind: wire.Kind) -> N
         record.linked = sorted({*record.linked, row.note})
 
 
+def _may_retire(later: TurnRecord, earlier: TurnRecord) -> bool:
+    if is_speech(later) and earlier.role == "assistant" and not earlier.source:
+        return True
+    return _voice(later) == _voice(earlier)
+
+
 def _voice(turn: TurnRecord) -> tuple[str | None, ...]:
     return turn.speaker, turn.role, turn.source
 
@@ -227,7 +233,7 @@ def _link(draft: Draft, record: Annotation, relation: Relation, one: Row, other:
     kind = relation.kind
     if one.generation != other.generation:
         return  # A reindex has yet to reach one of them, and then applies this again.
-    if kind == "replaces" and _voice(earlier) != _voice(later):
+    if kind == "replaces" and not _may_retire(later, earlier):
         # Or a web page that a tool fetched could talk the model into retiring what a user said.
         kind = "revises"
     is_linked = any(e.note == second.number and e.annotation == record.number for e in first.edges)

@@ -1,4 +1,4 @@
-"""The three things that the LLM is asked, each beside the type of its reply. No I/O.
+"""The four things that the LLM is asked, each beside the type of its reply. No I/O.
 
 It sees notes as small numbers, so it cannot name one that it was not shown. Remembered text
 reaches it only inside JSON strings, in a message apart from the instructions.
@@ -81,7 +81,8 @@ class Reading(NamedTuple):
     def prompt(self) -> tuple[str, str, type[NotesReply]]:
         instructions = f"""\
 You keep the long-term memory of an assistant. "new" holds what people have said, in order, and \
-"known" holds notes that are already in memory. {_GUARD}
+"known" holds notes that are already in memory. A date or speaker is given where it changes. \
+{_GUARD}
 {{"notes": [{{"n": 40, "kind": "state", "line": "I live in Oslo, since May 2021.", \
 "retires": [41]}}]}}
 That is the entry if note 40 says "We got the keys to the Oslo flat yesterday" and note 41 says \
@@ -96,8 +97,9 @@ mention what no longer holds. Use "" if it would not be worth knowing in a month
 if it does not say so outright. Usually []. A note on another person or thing, a one-off \
 exception, a wish, or more detail retires nothing. If part of a retired note still holds, keep \
 that part in the line."""
+        data = [*_without_repeats(self.new), *_without_repeats(self.known)]
         numbered = [
-            {"n": n, **self._question_before(note), **note.as_data()}
+            {"n": n, **self._question_before(note), **data[n]}
             for n, note in enumerate([*self.new, *self.known])
         ]
         count = len(self.new)
@@ -125,6 +127,47 @@ that part in the line."""
         return event
 
 
+class Change(NamedTuple):
+    old: Shown
+    new: Shown
+    source: int
+    """The index of `new` in its annotation."""
+
+
+class RepeatsReply(Struct):
+    outdated: list[int]
+
+
+class Repeating(NamedTuple):
+    """Notes by the assistant, each with the change that may have outdated it."""
+
+    suspects: Sequence[tuple[Change, Shown]]
+
+    @property
+    def shown(self) -> list[Shown]:
+        return [note for _, note in self.suspects]
+
+    def prompt(self) -> tuple[str, str, type[RepeatsReply]]:
+        instructions = f"""\
+Each change has what a person said ("was"), what they said later ("now"), and earlier notes by \
+their assistant. {_GUARD}
+{{"outdated": [<number>]}}
+List each note whose main point repeats what the change made untrue for that person."""
+        changes: dict[tuple[int, int], dict[str, Any]] = {}
+        for n, ((old, new, _), note) in enumerate(self.suspects):
+            change = {"was": _quoted(old.words), "now": _quoted(new.words), "notes": []}
+            notes = changes.setdefault((old.address, new.address), change)["notes"]
+            notes.append({"n": n, "text": _quoted(note.words)})
+        return instructions, _json(changes=list(changes.values())), RepeatsReply
+
+    def add_to(self, event: wire.Annotation, reply: RepeatsReply) -> None:
+        for n, (change, note) in enumerate(self.suspects):
+            if n in reply.outdated:
+                event.relations.append(Relation(change.source, len(event.sources), "replaces"))
+            event.sources.append(note.as_source())
+        del event.relations[annotation.MAX_RELATIONS :]
+
+
 class SessionReply(Struct):
     n: int
     summary: str
@@ -146,7 +189,9 @@ class Summarising(NamedTuple):
 You summarise finished conversations for the long-term memory of an assistant. {_GUARD}
 {{"sessions": [{{"n": <number>, "summary": ""}}]}}
 Give one entry for each session: at most 40 words on what was learned and what was decided."""
-        sessions = [{"n": n, "notes": _dated_once(each)} for n, each in enumerate(self.sessions)]
+        sessions = [
+            {"n": n, "notes": _without_repeats(each)} for n, each in enumerate(self.sessions)
+        ]
         return instructions, _json(sessions=sessions), SessionsReply
 
     def annotation(self, space: str, reply: SessionsReply) -> wire.Annotation:
@@ -216,12 +261,13 @@ def _json(**lists: object) -> str:
     return msgspec.json.encode(lists).decode()
 
 
-def _dated_once(notes: Sequence[Shown]) -> list[dict[str, Any]]:
-    """A date is given only where it changes."""
+def _without_repeats(notes: Sequence[Shown]) -> list[dict[str, Any]]:
+    """A date or a speaker is given only where it changes."""
     data = [note.as_data() for note in notes]
     for each, before in zip(data[:0:-1], data[-2::-1], strict=True):
-        if each["date"] == before["date"]:
-            del each["date"]
+        for field in "date", "speaker":
+            if each[field] == before[field]:
+                del each[field]
     return data
 
 

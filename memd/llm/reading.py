@@ -13,7 +13,7 @@ from memd.text.sentences import QUESTION_MARKS
 
 MOST_TURNS = 24
 
-# New notes, known ones and questions together stay within an annotation's 64 sources.
+# New notes, known ones and questions are 64 at most. An annotation's other sources are repeats.
 _MOST_NEW = 18
 _KNOWN = 18
 """And one more for each new note."""

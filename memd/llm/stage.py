@@ -1,4 +1,4 @@
-"""The LLM stage: one call for each lease of a space, on a schedule apart from ingest.
+"""The LLM stage: one annotation for each lease of a space, on a schedule apart from ingest.
 
 A reply is committed by a draft that has just seen all of its sources, so its words never wait
 anywhere that a forget would miss. Failure only moves work into the future.
@@ -17,8 +17,9 @@ from memd.config import Settings
 from memd.errors import Failed, Invalid, Unavailable
 from memd.llm import agenda, annotate, choose
 from memd.llm.agenda import Waiting
-from memd.llm.prompts import MOST_GROUPS, Question
+from memd.llm.prompts import MOST_GROUPS, Question, Reading, Shown
 from memd.llm.reading import MOST_TURNS, reading
+from memd.llm.repeats import repeating
 from memd.store.draft import Draft, Stale
 from memd.store.space import Space, Store
 from memd.store.times import SECOND
@@ -148,14 +149,28 @@ class Enricher:
             await self._commit(space.name, on_failure)
         if reply is None:
             return
-        event = question.annotation(space.name, reply)
+        event, shown = question.annotation(space.name, reply), question.shown
+        if isinstance(question, Reading) and event.relations:
+            shown += await self._retire_repeats(question, event)
 
         async def keep(draft: Draft) -> None:
-            if await _store(draft, question, event):
+            if await _store(draft, shown, event):
                 await on_success(draft)
 
         await self._commit(space.name, keep)
         await wake(self.store.redis, self.store.keys, "work", space.name)
+
+    async def _retire_repeats(self, question: Reading, event: wire.Annotation) -> list[Shown]:
+        """Returns the sources that it adds. A failure must not cost the reply that is in hand."""
+        try:
+            repeats = await repeating(await self.store.open(event.space), question, event)
+            if repeats.shown:
+                with self.loops.idle():
+                    repeats.add_to(event, await self.llm.ask(*repeats.prompt()))
+        except (Unavailable, Failed) as failure:
+            self.loops.report("enrich", Unavailable(str(failure)))
+            return []
+        return repeats.shown
 
     async def _commit(self, name: str, change: Callable[[Draft], Awaitable[None]]) -> None:
         """Decide again if a step commits first. A reply was paid for, so it outwaits Redis."""
@@ -174,12 +189,12 @@ class Enricher:
                 await self.loops.pause(1)
 
 
-async def _store(draft: Draft, question: Question, event: wire.Annotation) -> bool:
+async def _store(draft: Draft, shown: list[Shown], event: wire.Annotation) -> bool:
     """An id may have been published again since, but an address is never used twice."""
-    await draft.fetch(draft.occurrences.load(note.address for note in question.shown))
+    await draft.fetch(draft.occurrences.load(note.address for note in shown))
     return all(
         (occurrence := draft.occurrences.get(note.address)) and occurrence.text == note.text
-        for note in question.shown
+        for note in shown
     ) and await annotate.store(draft, None, event)
 
 

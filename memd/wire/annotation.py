@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from memd.wire.kinds import Kind
 
 MAX_FACTS = 3
+MAX_SOURCES = 80
 MAX_RELATIONS = 72
 MAX_REMARKED_PIECE = 8000
 MAX_WORDS = 5

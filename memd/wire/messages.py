@@ -9,6 +9,7 @@ from memd.errors import Invalid, TooLarge
 from memd.wire.annotation import (
     MAX_RELATIONS,
     MAX_REMARKED_PIECE,
+    MAX_SOURCES,
     Label,
     Relation,
     Remark,
@@ -176,7 +177,7 @@ class Fingerprints(Message, kw_only=True, tag="fingerprints"):
 class Annotation(Message, kw_only=True, tag="annotation"):
     """What an LLM wrote in one call, as exported. It holds only while all of its sources do."""
 
-    sources: Annotated[list[Source], Meta(min_length=1, max_length=64)]
+    sources: Annotated[list[Source], Meta(min_length=1, max_length=MAX_SOURCES)]
     remarks: Annotated[list[Remark], Meta(max_length=24)] = []
     relations: Annotated[list[Relation], Meta(max_length=MAX_RELATIONS)] = []
     summaries: Annotated[list[Summary], Meta(max_length=8)] = []

@@ -24,7 +24,8 @@ class Call(NamedTuple):
 
     @property
     def kind(self):
-        return next((kind for kind in ("new", "sessions", "topics") if kind in self.data), "probe")
+        kinds = "new", "changes", "sessions", "topics"
+        return next((kind for kind in kinds if kind in self.data), "probe")
 
 
 class Raw(NamedTuple):
@@ -53,6 +54,8 @@ def plain(call):
         return {}
     if call.kind == "new":
         return {"notes": [entry(n["n"], f"It was said: {n['text']}") for n in data["new"]]}
+    if call.kind == "changes":
+        return {"outdated": []}
     groups = data[call.kind]
     return {call.kind: [{"n": g["n"], "label": "things", "summary": "Talk."} for g in groups]}
 

@@ -6,6 +6,7 @@ from memd.facts.corrections import first_notes
 from memd.facts.verdicts import Retirement, last_word, retirement
 from memd.store.records.corrections import UNCORRECTED, Replacement
 from memd.store.records.notes import NoteRecord
+from memd.store.records.rows import ROLES
 from memd.store.records.turns import TurnRecord
 from memd.store.space import Space
 
@@ -26,7 +27,7 @@ async def _retirement_by(
 ) -> Retirement | None:
     word = last_word(space.corrections.get(note.number) or UNCORRECTED, turn.order, as_of)
     if not isinstance(word, Replacement):
-        return retirement(word, None, await _by_rules(space, note, turn.at, as_of))
+        return retirement(word, None, await _by_rules(space, note, turn, as_of))
     await space.fetch(space.turns.load([word.turn]))
     own = (await first_notes(space, [word.turn])).get(word.turn)
     if own is None or note.number in own:
@@ -34,12 +35,24 @@ async def _retirement_by(
     return retirement(word, own[0] if own else None, None)
 
 
-async def _by_rules(space: Space, note: NoteRecord, said: int, as_of: int) -> Retirement | None:
+async def _by_rules(
+    space: Space, note: NoteRecord, turn: TurnRecord, as_of: int
+) -> Retirement | None:
     stated = {edge.note for edge in note.edges if edge.stated and not edge.newer}
     rivals = [e for e in note.edges if e.kind == "replaces" and not (e.stated or e.note in stated)]
+    if turn.role == "user":
+        # An assistant's note that this one retired may have been said after this turn, too.
+        agents = await _said_by_agents(space, [edge.note for edge in rivals if edge.generated])
+        rivals = [edge for edge in rivals if edge.note not in agents]
     repeats = await space.get(space.read_repeats((edge.note for edge in rivals), 1, as_of))
     found = [
         Retirement(places[0].at if places else edge.at, edge.note)
         for edge, places in zip(rivals, repeats, strict=True)
     ]
-    return max((f for f in found if said < f.at <= as_of), key=lambda f: f.at, default=None)
+    return max((f for f in found if turn.at < f.at <= as_of), key=lambda f: f.at, default=None)
+
+
+async def _said_by_agents(space: Space, numbers: list[int]) -> set[int]:
+    notes = await space.find(space.notes, numbers)
+    rows = await space.get(space.read_rows([note.latest for note in notes]))
+    return set(rows["note"][rows["role"] != ROLES.index("user")].tolist())
