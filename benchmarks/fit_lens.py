@@ -6,6 +6,7 @@ The measure is how often cosine alone has a question's evidence among its first 
 """
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import anyio
 import click
@@ -17,30 +18,41 @@ from harness.quality.descent import descend
 from memd.config import Settings
 from memd.inference.embedder import unit_rows
 from memd.inference.lens import Lens
-from memd.inference.load import ENGLISH, load_embedder
+from memd.inference.load import ENGLISH, MULTILINGUAL, load_embedder
 
-WIDTH = 64
 BATCH = 384
-SHARPNESS = 25
 PENALTY = 0.03  # It keeps the lens near to no lens, so that other sorts of text lose little.
 SAME_MATTER = 0.7  # Threads whose questions have this cosine are not each other's wrong answers.
 
 
-def contrast(left, right, is_alike):
+class Recipe(NamedTuple):
+    width: int = 64
+    sharpness: float = 25
+    is_two_sided: bool = False
+    blur: float = 0
+    """The threads are English, and a translation's vector is never quite the original's."""
+
+
+RECIPES = {MULTILINGUAL: Recipe(width=128, sharpness=15, is_two_sided=True, blur=0.35)}
+
+
+def contrast(left, right, is_alike, sharpness):
     """The slopes of the loss for pairing each row of `left` with the same row of `right`."""
-    scores = SHARPNESS * left @ right.T
+    scores = sharpness * left @ right.T
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     odds *= ~is_alike | np.eye(len(odds), dtype=bool)
     errors = odds / odds.sum(axis=1, keepdims=True) - np.eye(len(odds), dtype=np.float32)
-    errors *= SHARPNESS / len(odds)
+    errors *= sharpness / len(odds)
     return errors @ right, errors.T @ left
 
 
-def fit(questions, firsts, laters, penalty=PENALTY, steps=250):
+def fit(questions, firsts, laters, recipe, steps=250):
     """`questions` has a table for each wording. Each table has a row for each thread."""
     chance, dimensions = np.random.default_rng(0), firsts.shape[1]
-    narrow = chance.standard_normal((dimensions, WIDTH), np.float32) / dimensions**0.5
-    lens = Lens(narrow, np.zeros_like(narrow.T))
+    shape = 1 + recipe.is_two_sided, dimensions, recipe.width
+    narrow = chance.standard_normal(shape, np.float32) / dimensions**0.5
+    widen = np.zeros_like(narrow.mT)
+    sides = [-1, 0, 0]  # The map of a question, of a first statement and of a later one.
 
     def in_passing(statements):
         """People say such things in the middle of something else."""
@@ -51,20 +63,23 @@ def fit(questions, firsts, laters, penalty=PENALTY, steps=250):
         chosen = chance.choice(len(firsts), BATCH, replace=False)
         asked = questions[chance.integers(len(questions), size=BATCH), chosen]
         plain = np.stack([asked, in_passing(firsts[chosen]), in_passing(laters[chosen])])
-        thin = plain @ lens.narrow
-        moved = plain + thin @ lens.widen
+        if recipe.blur:
+            one, other = firsts[chance.integers(len(firsts), size=(2, 3, BATCH))]
+            plain += recipe.blur * (one - other)
+        moved = plain + plain @ narrow[sides] @ widen[sides]
         lengths = np.linalg.norm(moved, axis=2, keepdims=True)
         seen, by_seen = moved / lengths, np.zeros_like(moved)
         is_alike = asked @ asked.T > SAME_MATTER
         for pair in [0, 1], [0, 2], [1, 2]:
-            by_seen[pair] += contrast(*seen[pair], is_alike)
+            by_seen[pair] += contrast(*seen[pair], is_alike, recipe.sharpness)
         by_moved = (by_seen - seen * (by_seen * seen).sum(axis=2, keepdims=True)) / lengths
-        by_product = np.concatenate(plain).T @ np.concatenate(by_moved)
-        by_product += 2 * penalty * lens.narrow @ lens.widen
-        return by_product @ lens.widen.T, lens.narrow.T @ by_product
+        by_product = 2 * PENALTY * narrow @ widen
+        for side, slope in zip(sides, plain.mT @ by_moved, strict=True):
+            by_product[side] += slope
+        return by_product @ widen.mT, narrow.mT @ by_product
 
-    descend(lens, slopes, steps=steps, rate=2e-3, decay=0.1)
-    return lens
+    descend([narrow, widen], slopes, steps=steps, rate=2e-3, decay=0.1)
+    return Lens(narrow[0], widen[0], Lens(narrow[1], widen[1]) if recipe.is_two_sided else None)
 
 
 async def report(embedder, lens):
@@ -74,8 +89,9 @@ async def report(embedder, lens):
         turns = (await embedder.embed([turn.text for turn in history.turns])).vectors
         questions = (await embedder.embed([question.text for question in asked])).vectors
         ids = np.array([turn.id for turn in history.turns])
-        for name, see in ("plain", unit_rows), ("through the lens", lens):
-            for question, cosines in zip(asked, see(questions) @ see(turns).T, strict=True):
+        seen = lens.question(questions) @ lens(turns).T
+        for name, table in ("plain", questions @ turns.T), ("through the lens", seen):
+            for question, cosines in zip(asked, table, strict=True):
                 is_near = np.isin(ids[np.argsort(-cosines)[:3]], question.evidence).any()
                 found[question.category, name].append(is_near)
     for (category, name), cases in sorted(found.items()):
@@ -91,7 +107,7 @@ async def fit_lens(name, write):
     *questions, firsts, laters = [
         (await embedder.embed(column)).vectors for column in zip(*texts, strict=True)
     ]
-    lens = fit(np.stack(questions), firsts, laters)
+    lens = fit(np.stack(questions), firsts, laters, RECIPES.get(name, Recipe()))
     if write:
         lens.save(name)
     await report(embedder, lens)

@@ -21,12 +21,21 @@ class Lens(NamedTuple):
 
     narrow: Vectors
     widen: Vectors
+    for_questions: "Lens | None" = None
+    """A model that was trained on paraphrases needs another map for questions than for notes."""
 
     def __call__(self, vectors: Vectors) -> Vectors:
         return unit_rows(vectors + vectors @ self.narrow @ self.widen)
 
+    def question(self, vectors: Vectors) -> Vectors:
+        return (self.for_questions or self)(vectors)
+
+    @property
+    def tables(self) -> list[Vectors]:
+        return [self.narrow, self.widen, *(self.for_questions.tables if self.for_questions else ())]
+
     def save(self, embedder: str) -> None:
-        np.savez_compressed(_file(embedder), *(table.astype(np.float16) for table in self))
+        np.savez_compressed(_file(embedder), *(table.astype(np.float16) for table in self.tables))
 
 
 @cache
@@ -34,7 +43,8 @@ def lens_for(embedder: str) -> Lens | None:
     if _file(embedder) not in _MAPS.iterdir():
         return None
     with np.load(_file(embedder)) as stored:
-        return Lens(*(table.astype(np.float32) for table in stored.values()))
+        narrow, widen, *others = (table.astype(np.float32) for table in stored.values())
+    return Lens(narrow, widen, Lens(*others) if others else None)
 
 
 def _file(embedder: str) -> Path:
