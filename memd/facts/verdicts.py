@@ -57,7 +57,8 @@ def is_retired(corrections: Corrections, said: tuple[int, int], as_of: int | Non
 
 
 def pin_mark(corrections: Corrections, as_of: int | None = None) -> Mark | None:
-    return _last([each for each in corrections.marks if each.pin is not None], as_of)
+    marks = corrections.marks
+    return _last([each for each in marks if each.pin is not None], as_of) if marks else None
 
 
 def is_pinned(corrections: Corrections, turn: TurnRecord, as_of: int | None = None) -> bool:
@@ -67,7 +68,8 @@ def is_pinned(corrections: Corrections, turn: TurnRecord, as_of: int | None = No
 
 
 def kind_mark(corrections: Corrections, as_of: int | None = None) -> Mark | None:
-    return _last([each for each in corrections.marks if each.kind], as_of)
+    marks = corrections.marks
+    return _last([each for each in marks if each.kind], as_of) if marks else None
 
 
 def marked_kind(corrections: Corrections, as_of: int | None = None) -> wire.Kind | None:

@@ -38,5 +38,5 @@ class Embedder(Protocol):
 
 
 def unit_rows(vectors: Vectors) -> Vectors:
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(vectors, vectors))[:, None]
     return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)

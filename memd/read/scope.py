@@ -21,7 +21,7 @@ from memd.store.ids import digest
 from memd.store.indexes import relations
 from memd.store.indexes.relations import Place
 from memd.store.records.annotations import Annotation
-from memd.store.records.rows import Addresses, Mask, Rows, turns_of
+from memd.store.records.rows import Addresses, Mask, Rows, is_among_sorted, turns_of
 from memd.store.records.turns import TurnRecord
 from memd.store.space import Space
 
@@ -63,7 +63,7 @@ class Scope:
         """Whether each occurrence may be in scope, judged by its address alone."""
         if self.turns is None:
             return np.ones(len(addresses), np.bool_)
-        return _is_in(turns_of(addresses), self.turns["address"])
+        return is_among_sorted(turns_of(addresses), self.turns["address"])
 
     async def sift(self, best_first: NDArray[np.int64], wanted: int) -> NDArray[np.int64]:
         """The first `wanted` of these occurrences that match the filter.
@@ -96,7 +96,9 @@ class Scope:
         if self.matcher:
             allowed[allowed] = await self.matcher.rows_match(rows.take(allowed))
         if self.as_of is not None and rows["key"].any():
-            allowed &= (rows["key"] == 0) | _is_in(turns, await self._versions(rows["key"]))
+            allowed &= (rows["key"] == 0) | is_among_sorted(
+                turns, await self._versions(rows["key"])
+            )
         elif not self.every_version:
             allowed &= ~rows["outdated"]
         if self.space.state.llm.annotations and (written := allowed & rows["generated"]).any():
@@ -160,7 +162,7 @@ class Scope:
         allowed = self.admits(addresses) & self.in_time(np.array([turn.at for turn in turns]))
         keys = np.array([digest(turn.key) if turn.key else 0 for turn in turns], np.uint64)
         if self.as_of is not None:
-            allowed &= (keys == 0) | _is_in(addresses, await self._versions(keys))
+            allowed &= (keys == 0) | is_among_sorted(addresses, await self._versions(keys))
         elif not self.every_version:
             allowed &= np.array([not turn.outdated for turn in turns], np.bool_)
         if self.matcher:
@@ -227,10 +229,3 @@ class Scope:
         read = relations.read_places(self.space.keys.relations, prefixes, 1, self.as_of)
         found = [places[0].address for places in await self.space.get(read) if places]
         return np.sort(np.array(found, np.uint64))
-
-
-def _is_in(values: Addresses, members: Addresses) -> Mask:
-    if not len(members):
-        return np.zeros(len(values), np.bool_)
-    found: Mask = members[np.minimum(np.searchsorted(members, values), len(members) - 1)] == values
-    return found

@@ -46,7 +46,8 @@ class Line(msgspec.Struct, frozen=True):
     """For a pin: a later line of its speaker that has probably changed it."""
 
     def __post_init__(self) -> None:
-        msgspec.structs.force_setattr(self, "text", without_payloads(self.text))
+        if (text := without_payloads(self.text)) is not self.text:
+            msgspec.structs.force_setattr(self, "text", text)
 
     def shortened_to(self, text: str) -> "Line":
         """With a part of its text, and only the periods that this part names."""

@@ -49,33 +49,40 @@ def precedence_in_note(grades: bytes) -> list[float]:
 
 
 def adjustments(
-    rows: Rows, is_firm: NDArray[np.bool_], request: NDArray[np.float32] | None, now: int
-) -> tuple[Figures, Figures]:
-    """What each note adds to the precedence of its sentences, and the chance that it has changed.
+    rows: Rows,
+    is_firm: NDArray[np.bool_],
+    changed: Figures,
+    request: NDArray[np.float32] | None,
+    now: int,
+) -> Figures:
+    """What each note adds to the precedence of its sentences.
 
     `request` is a query's vector, moved towards what bears on it.
     """
-    is_ahead = rows["at"] > now + CLOCK_SLACK
-    times = np.where(is_ahead, np.iinfo(np.int64).min // 2, rows["at"])
+    times = _times(rows, now)
     # Age counts from the newest note, so that an idle space keeps its order.
     faded = 1 - 0.5 ** ((times.max() - times) / _HALF_LIFE)
-    changed = _changed(rows, times, ~is_firm)
     # Among equally sure rules the newest goes first, and nothing else lowers one.
     added = -np.where(is_firm, 0.01 * faded, _AGE * faded + _CHANGED * changed)
     if request is not None:
         # A state that is near the query will be among the recalled lines anyway.
         weights = np.where(is_firm, _BEARING, _BEARING_OF_A_STATE)
         added += weights * np.maximum(rows.vectors @ request, 0)
-    return added, changed
+    return np.asarray(added)
 
 
-def _changed(rows: Rows, times: NDArray[np.int64], which: NDArray[np.bool_]) -> Figures:
-    """From 0 to 1: how likely it is that a later note of its speaker has changed each of these."""
-    chances = change_chances(rows["traits"])
-    changes, changed = np.flatnonzero(chances > 0.3), np.zeros(len(rows))
+def chances_of_change(rows: Rows, others: Rows, now: int) -> Figures:
+    """For each row: how likely it is that a later one of `others`, by its speaker, changed it."""
+    others = others.take(change_chances(others["traits"]) > 0.3)
+    if not len(others):
+        return np.zeros(len(rows))
     low, high = _SAME_SUBJECT
-    alike = np.clip((rows.vectors[which] @ rows.vectors[changes].T - low) / (high - low), 0, 1)
-    alike *= times[which, None] < times[changes]
-    alike *= rows["speaker"][which, None] == rows["speaker"][changes]
-    changed[which] = (alike * chances[changes]).max(axis=1, initial=0)
-    return changed
+    alike = np.clip((rows.vectors @ others.vectors.T - low) / (high - low), 0, 1)
+    alike *= _times(rows, now)[:, None] < _times(others, now)
+    alike *= rows["speaker"][:, None] == others["speaker"]
+    return np.asarray((alike * change_chances(others["traits"])).max(axis=1), np.float64)
+
+
+def _times(rows: Rows, now: int) -> NDArray[np.int64]:
+    """A note that is dated far ahead counts as the oldest."""
+    return np.where(rows["at"] > now + CLOCK_SLACK, -(2**62), rows["at"])

@@ -18,14 +18,21 @@ from memd.inference.kinds.bearing import towards_constraints
 from memd.read.present.load import Hit, Loaded, hits_of, load, read_words
 from memd.read.present.profile import Profile, ProfileLine
 from memd.read.present.show import as_line
-from memd.read.profile.order import PROBABLY_CHANGED, adjustments, precedence, precedence_in_note
+from memd.read.profile.order import (
+    PROBABLY_CHANGED,
+    Figures,
+    adjustments,
+    chances_of_change,
+    precedence,
+    precedence_in_note,
+)
 from memd.read.profile.written import written_lines
 from memd.read.scope import Scope
 from memd.store.addresses import turn_of
 from memd.store.ids import speaker_digest
 from memd.store.indexes import profile as lists
 from memd.store.records.labels import kind_code, kind_codes, spans_of
-from memd.store.records.rows import Rows
+from memd.store.records.rows import Rows, is_among
 from memd.store.space import Space
 from memd.wire.messages import PROFILE_TOKENS
 
@@ -52,6 +59,8 @@ class ProfileReader:
         self._limit = min(max(_WEIGHED, room // _SHORT_LINE_TOKENS), _LISTED)
         self._grades: dict[int, int] = {}
         self._listed: Rows | None = None
+        self._chances: Figures = np.zeros(0)
+        """For each listed note, the chance that another of them has changed it."""
         self._has_more = False
         self._added: dict[Hit, float] = {}
         """The chosen notes, with what each adds to the precedence of its sentences."""
@@ -84,24 +93,29 @@ class ProfileReader:
                 page, rest = rest[: self._limit], rest[self._limit :]
                 more = await self._in_scope(scope, [page])
                 rows, kept = rows.join(more), kept + len(more)
-        self._listed = rows
+        self._listed, self._chances = rows, chances_of_change(rows, rows, self._space.now)
 
     def choose(self, query: Embedded | None = None, found: Rows | None = None) -> None:
         """Choose the notes to load. `found` is what a search for the query gave, best first."""
         if (rows := self._listed) is None:
             return
+        changed, now = self._chances, self._space.now
         if found is not None:
             self._best_found = found["note"][:_DATED_IN_FULL].tolist()
-            rows = rows.join(self._overlooked(found, rows)) if self._has_more else rows
+            if self._has_more and len(more := self._overlooked(found, rows)):
+                changed = np.maximum(changed, chances_of_change(rows, more, now))
+                rows = rows.join(more)
+                changed = np.append(changed, chances_of_change(more, rows, now))
         if not len(rows):
             return
         grades = np.array([self._grades[address] for address in rows["address"].tolist()], np.uint8)
         request = None
         if query and query.readable[0] >= 0.5:
             request = towards_constraints(query.vectors[0], self._space.state.embedding.embedder)
-        added, changed = adjustments(rows, lists.are_firm(grades), request, self._space.now)
+        is_firm = lists.are_firm(grades)
+        added = adjustments(rows, is_firm, changed, request, now)
         # What somebody has given or marked is not doubted.
-        is_changed = (changed >= PROBABLY_CHANGED) & (lists.worths(grades) < 1)
+        is_changed = (changed >= PROBABLY_CHANGED) & ~is_firm & (lists.worths(grades) < 1)
         self._changed = set(rows["note"][is_changed].tolist())
         count = self._room // _SHORT_LINE_TOKENS + 8
         best = np.argsort(-precedence(grades) - added, kind="stable")[:count]
@@ -183,12 +197,12 @@ class ProfileReader:
 
     def _overlooked(self, found: Rows, listed: Rows) -> Rows:
         """The best of a search's lasting notes, of those too far down the lists to be read."""
-        is_new = ~np.isin(found["note"], listed["note"]) & (found["superseded_at"] == 0)
-        is_new &= np.isin(kind_codes(found["traits"]), _LASTING_CODES)
+        is_new = ~is_among(found["note"], listed["note"]) & (found["superseded_at"] == 0)
+        is_new &= is_among(kind_codes(found["traits"]), _LASTING_CODES)
         if self._speaker:
             is_new &= found["speaker"] == speaker_digest(self._speaker)
         rows = found.take(np.flatnonzero(is_new)[:_FROM_SEARCH])
-        are_firm = np.isin(kind_codes(rows["traits"]), _FIRM_CODES).tolist()
+        are_firm = is_among(kind_codes(rows["traits"]), _FIRM_CODES).tolist()
         for address, is_firm in zip(rows["address"].tolist(), are_firm, strict=True):
             self._grades[address] = lists.grade(is_firm, lists.LIKELY)
         return rows

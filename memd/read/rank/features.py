@@ -76,7 +76,8 @@ def _meaning(m: Measures) -> _Named:
     yield "meaning.cosine", m.above_the_rest(m.cosine)
     yield "meaning.matter", m.meaning
     yield "meaning.generic", m.generic
-    near = sum(m.total(m.peaks, *turn_range(m.addresses, -n, n)) for n in _RINGS * m.reach)
+    rings = _RINGS * m.reach
+    near = m.total(m.peaks, *turn_range(m.addresses, -rings, rings)).sum(axis=0)
     yield "neighbours.meaning", np.log1p(near) / 4
 
 
@@ -89,7 +90,7 @@ def _words(m: Measures) -> _Named:
     yield "words.around", (relative + amount) / 2
     earlier = matches.between(m.session[0], m.turn[0])
     yield "words.first_mention", matches.coverage(m.own * (earlier == 0))
-    yield "neighbours.question", m.is_reply * matches.coverage(matches.between(*m.before))
+    yield "neighbours.question", m.is_reply * matches.coverage(m.in_before)
 
 
 def _speaker(m: Measures) -> _Named:

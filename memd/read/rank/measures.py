@@ -1,5 +1,7 @@
 """A question's candidates, and the measures of them that several features share."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,7 +10,7 @@ from memd.read.query import Query, Wants
 from memd.read.retrieve.gather import Candidates
 from memd.read.retrieve.matches import Numbers, session_start, turn_range
 from memd.store.addresses import PIECE_BITS, SESSION_SHIFT
-from memd.store.records.rows import ROLES, Mask
+from memd.store.records.rows import ROLES, Mask, is_among
 from memd.text.traits import Trait
 
 Features = dict[str, Numbers]
@@ -33,7 +35,7 @@ class Measures:
         self.matches = matches = candidates.matches
         self.bridges, self.links = candidates.bridges, candidates.links
         self.addresses = candidates.time_order.by_time(rows["address"].astype(np.int64))
-        self.traits = rows["traits"].copy()
+        self.traits = rows["traits"]
         self.voices = rows["speaker"] + rows["role"]
         self.is_agent = rows["role"] != ROLES.index("user")
         # The question itself may have been published, and must not set the scale for its answers.
@@ -58,6 +60,8 @@ class Measures:
 
         self.turn = turn_range(self.addresses, 0, 0)
         self.before = turn_range(self.addresses, -1, -1)
+        self.in_turn, self.in_before = matches.between(*self.turn), matches.between(*self.before)
+        """How strongly each term occurs in each candidate's turn, and in the one before."""
         self.reach = self._is_in_conversation() | self.has(Trait.POINTS_BACK)
         """Whether the turns around a note bear on it. In a list of facts they do not."""
         start = session_start(self.addresses)
@@ -74,6 +78,7 @@ class Measures:
         balance = np.bincount(session[1:], is_exchange - _FEWEST_EXCHANGES * is_next, len(session))
         return np.asarray(balance[session] >= 0)
 
+    @cached_property
     def is_of_others(self) -> Mask:
         """Where the question names a speaker: the notes in which somebody else speaks of themself.
 
@@ -83,7 +88,7 @@ class Measures:
         if not query.speakers:
             return np.zeros(len(speakers), np.bool_)
         is_name = np.array([term in query.name_terms for term in query.terms], np.bool_)
-        is_other = (speakers != 0) & ~np.isin(speakers, query.speakers) & ~self.is_agent
+        is_other = (speakers != 0) & ~is_among(speakers, query.speakers) & ~self.is_agent
         is_about_self = self.has(Trait.FIRST_PERSON) & ~self.has(Trait.ADDRESSES)
         # A name that is spelled in lower case keeps its weight, since it may be a plain word.
         is_surely_named = query.is_in_crowd and 0 in query.terms.values()

@@ -49,7 +49,7 @@ class Network(NamedTuple):
         return dict(zip(self.names, (table * (slopes @ self.weights.T)).T, strict=True))
 
     def _table(self, features: Features) -> Numbers:
-        return np.stack([features[name] for name in self.names], axis=-1)
+        return np.moveaxis(np.array([features[name] for name in self.names]), 0, -1)
 
 
 def bend(units: Numbers) -> Numbers:

@@ -76,12 +76,14 @@ def rank(
     """`logits` are the reranker's, by address."""
     if not len(candidates.rows):
         return Ranked(candidates.rows, np.empty(0, np.float32), {}, np.empty(0, np.bool_))
-    best_first, parts, found, successions, m = order(query, embedded, candidates, WEIGHTS, logits)
+    best_first, parts, found, successions, m = order(
+        query, embedded, candidates, WEIGHTS, logits, explain=explain
+    )
     scores = score(found, WEIGHTS.score, best_first, successions)
     if query.recap:
         # All that belongs to the time is an answer, whatever it says.
         scores = np.linspace(_FIRST_IN_A_RECAP, _LAST_IN_A_RECAP, len(best_first))
-    scores *= np.where(m.is_of_others()[best_first], _SOMEONE_ELSE, 1)
+    scores *= np.where(m.is_of_others[best_first], _SOMEONE_ELSE, 1)
     scores = np.maximum.accumulate(scores[::-1])[::-1]
     scores *= _SMALL_TALK if query.is_small_talk else 1
     shown = {name: part[best_first].astype(np.float32) for name, part in parts.items() if explain}
@@ -95,7 +97,10 @@ def order(
     candidates: Candidates,
     weights: Weights,
     logits: Mapping[int, float] = {},
+    *,
+    explain: bool = False,
 ) -> Ordered:
+    """With `explain`, each feature of the subject has a part of its own."""
     m = Measures(query, embedded, candidates)
     parts = rules.rules(m, candidates.retired)
     if candidates.said_then is not None:
@@ -108,8 +113,8 @@ def order(
         totals[:] += part
 
     subject = measure(m, totals)
-    for name, part in weights.subject.parts(subject.features).items():
-        add(name, part)
+    totals += (on_subject := weights.subject(subject.features))
+    parts |= weights.subject.parts(subject.features) if explain else {"subject": on_subject}
 
     if logits:
         add("rerank", second_opinion(m, logits))

@@ -6,7 +6,7 @@ from memd.read.rank.measures import Features, Measures, Places
 from memd.read.retrieve.matches import Numbers
 from memd.read.retrieve.recent import is_small_talk
 from memd.store.records.labels import kind_code, kind_codes
-from memd.store.records.rows import Mask, Rows
+from memd.store.records.rows import Mask, Rows, is_among
 
 SURE = 0.5
 _FAIR, _LEAST, _LEAST_FOR_A_RIVAL = 0.15, 0.03, 0.015
@@ -37,10 +37,10 @@ def worth_a_line(m: Measures, best_first: Places, parts: Features, scores: Numbe
 
     # The answer may be in any piece of one of the best turns.
     turns = m.turn[0][best_first]
-    may_answer |= np.isin(turns, turns[:_WHOLE_TURNS][may_answer[:_WHOLE_TURNS]])
+    may_answer |= is_among(turns, turns[:_WHOLE_TURNS][may_answer[:_WHOLE_TURNS]])
 
-    has_words = np.any(m.matches.between(*m.turn)[best_first], axis=1)
-    is_prompted = is_reply & np.any(m.matches.between(*m.before)[best_first], axis=1)
+    has_words = np.any(m.in_turn[best_first], axis=1)
+    is_prompted = is_reply & np.any(m.in_before[best_first], axis=1)
     linked = np.sum([part for name, part in parts.items() if name.startswith(_LINKS)], axis=0)
     # A turn with none of these ranks only because it stands beside a good one.
     has_own_claim = has_words | is_prompted | (m.cosine[best_first] >= _UNRELATED_COSINE)

@@ -7,7 +7,7 @@ from memd.read.rank.measures import Features, Measures
 from memd.read.retrieve.matches import Numbers
 from memd.read.tense import Tense
 from memd.store.addresses import PIECE_BITS
-from memd.store.records.rows import Rows
+from memd.store.records.rows import Rows, is_among
 from memd.store.times import DAY, micros
 
 _FADING_DAYS = 30
@@ -20,12 +20,12 @@ def rules(m: Measures, retired: frozenset[int]) -> Features:
     _, note = np.unique(rows["note"], return_inverse=True)
     feedback = np.bincount(note, rows["feedback"] * rows["latest"])[note]
     repeats = np.maximum(np.bincount(note, rows["repeats"] * rows["latest"])[note], 1)
-    is_retired = np.array([number in retired for number in rows["note"].tolist()])
+    is_retired = is_among(rows["note"], list(retired))
     return {
         "rules.identifier": 5 * _identified(m),
         "rules.lookup": 7 * m.coverage**2 * m.wants(Wants.THESE_WORDS),
         "rules.like_documents": -2.0 * _behind_in_words(m),
-        "rules.someone_else": -8.0 * m.is_of_others() * m.query.is_in_crowd,
+        "rules.someone_else": -8.0 * m.is_of_others * m.query.is_in_crowd,
         "rules.echo": -12.0 * rows["echo"],
         "rules.retired": -7.0 * is_retired * (m.query.tense in (Tense.PRESENT, Tense.PAST)),
         "strength.feedback": 2 * np.tanh(feedback / 2),

@@ -10,6 +10,7 @@ from memd.read.query import Wants
 from memd.read.rank.measures import Features, Measures, Places
 from memd.read.rank.network import Network
 from memd.read.retrieve.matches import Numbers, turn_range
+from memd.store.records.rows import is_among
 
 _LEADING = 3
 # The data has too few of these two cases to learn them from.
@@ -29,7 +30,7 @@ def evidence(m: Measures, features: Features, totals: Numbers, sources: Places) 
         "coverage": m.matches.coverage(around),
         "rarity_unreadable": np.tanh(m.coverage * m.matches.information / 10) * (1 - m.trust),
         "speaker": np.maximum(
-            features["speaker.named"], np.isin(m.rows["speaker"], m.query.speakers)
+            features["speaker.named"], is_among(m.rows["speaker"], m.query.speakers)
         ),
         "shared_name": features["bridged"],
         "date": features["dates.named"].clip(0, 1),

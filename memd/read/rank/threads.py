@@ -72,7 +72,7 @@ def pair_up(m: Measures, subject: Subject) -> Pairs | None:
     is_free = (rows["key"] == 0) & m.may_answer
     possible &= is_free & is_free[leaders, None] & ~rows["generated"]
 
-    has = (m.matches.between(*m.turn) > 0).astype(np.float64)
+    has = (m.in_turn > 0).astype(np.float64)
     dropped = (has[leaders] * m.matches.weights) @ (1 - has).T
     # Two medicines look like versions of one fact, until the question names one of them.
     possible &= (alike < _LOOK_ALIKE) | (dropped < _NAMING) | (change >= _ANNOUNCES)

@@ -21,7 +21,7 @@ from memd.read.retrieve.speakers import read_turns_of_named, said_by
 from memd.read.retrieve.time_order import TimeOrder, read_time_order
 from memd.read.scope import Scope
 from memd.store.addresses import PIECE_BITS, TURN_STEP, fact_source
-from memd.store.records.rows import Mask, Rows
+from memd.store.records.rows import Mask, Rows, is_among
 from memd.store.space import Space
 from memd.store.times import DAY
 from memd.text.words import names, terms
@@ -125,7 +125,9 @@ async def gather(
 
     followed = await follow_links(scope, query.tense, rows, _likeliest(rows, matches, embedded))
     rows = await _joined(scope, rows, followed.addresses)
-    rows = rows.take(np.argsort(order.by_time(rows["address"].astype(np.int64))))
+    times = order.by_time(rows["address"].astype(np.int64))
+    if (times[1:] < times[:-1]).any():
+        rows = rows.take(np.argsort(times))
     if len(order.stored):
         matches = matches.moved(order.by_time(matches.addresses))
         bridges = [
@@ -239,7 +241,7 @@ async def _beyond_the_mass(
     """
     if len(farther := near[len(near) // 2 :]) < _FEWEST_IN_A_MASS:
         return near[:0]
-    vectors = rows.vectors[np.isin(rows["address"].astype(np.int64), farther)]
+    vectors = rows.vectors[is_among(rows["address"], farther)]
     mean = vectors.sum(axis=0) / len(farther)
     if (length := np.linalg.norm(mean)) < _ALL_ALIKE:
         return near[:0]

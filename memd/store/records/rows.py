@@ -7,12 +7,12 @@ found it.
 
 import struct
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from memd import wire
 from memd.store.addresses import TURN_STEP
@@ -107,19 +107,41 @@ class Rows:
 
     columns: NDArray[np.void]
     vectors: NDArray[np.float32]
+    _unpacked: dict[str, NDArray[Any]] = field(default_factory=dict, init=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.columns)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        return self.columns[name]
+        # Arithmetic on a copy is several times faster than on a field of packed records.
+        if (column := self._unpacked.get(name)) is None:
+            column = self._unpacked[name] = self.columns[name].copy()
+        return column
 
     def take(self, which: NDArray[Any] | slice) -> "Rows":
-        return Rows(self.columns[which], self.vectors[which])
+        if isinstance(which, slice):
+            return Rows(self.columns[which], self.vectors[which])
+        if which.dtype == np.bool_:
+            if which.all():
+                return self
+            which = np.flatnonzero(which)
+        return Rows(self.columns.take(which), self.vectors.take(which, axis=0))
 
     def join(self, other: "Rows") -> "Rows":
         columns = np.frombuffer(self.columns.tobytes() + other.columns.tobytes(), COLUMNS)
         return Rows(columns, np.concatenate([self.vectors, other.vectors]))
+
+
+def is_among(values: NDArray[Any], members: ArrayLike) -> Mask:
+    """As `np.isin`, which takes ten times as long on arrays of this size."""
+    return is_among_sorted(values, np.sort(np.asarray(members, values.dtype)))
+
+
+def is_among_sorted(values: NDArray[Any], members: NDArray[Any]) -> Mask:
+    if not len(members):
+        return np.zeros(len(values), np.bool_)
+    found: Mask = members.take(members.searchsorted(values), mode="clip") == values
+    return found
 
 
 def turns_of(addresses: Addresses) -> Addresses:
