@@ -40,7 +40,7 @@ async def test_rules_lead_states_and_each_line_is_one_dated_sentence(memory, spa
     await memory.publish("The bus was late this morning.", space=space, at="2025-03-06")
     await memory.publish("Haha ok, thanks a lot!", space=space, at="2025-03-07")
     reply = await memory.profile(space=space)
-    assert reply.context == f"[Profile]\n- [Jan 2025]: {ALLERGY}\n- [Mar]: {JOB}"
+    assert reply.context == f"[Profile]\n- [Jan 2025]: {ALLERGY}\n- [Mar 2025]: {JOB}"
     assert [note.kind for note in reply.notes] == ["constraint", "state"]
 
     await checker.at_rest(memory.transport, space)

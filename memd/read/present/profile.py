@@ -2,14 +2,16 @@
 
     [Profile of Ana]
     - [May 2023]: Peanuts put me in hospital.
-    - [Feb]: We're on Postgres 16.
+    - [Feb]: Answer in metric.
+    - [Apr 2023]: We're on Postgres 16.
 
-Rules and constraints come first, then preferences and states, and each group is newest first. A
-year is not repeated from the row above. Where there are several speakers, each line names its own:
+Rules and constraints come first, then preferences and states, and each group is newest first.
+Within a group a year is named once. Where there are several speakers, each line names its own:
 `- Ben [May 2023]: …`.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -92,9 +94,9 @@ def lay_out_profile(profile: Profile, room: int, pinned: Sequence[Line]) -> Sect
             each = each._replace(line=replace(line, text=beginning(line.text, _LONGEST - 1)))
         together = sorted([*notes.get(line.note, ()), each], key=lambda one: one.start)
         # An estimate's own margin pays for the line break.
-        cost = sum(map(estimate_tokens, _rows(together, is_shared, line.at.year)))
+        cost = sum(map(estimate_tokens, _rows(together, is_shared, shows_year=False)))
         # Each group shows each of its years once at most.
-        year = *_precedence(together)[:2], line.at.year
+        year = _precedence(together)[:3]
         if (added := cost - costs.get(line.note, 0) + _YEAR_TOKENS * (year not in years)) <= left:
             notes[line.note], costs[line.note] = together, cost
             seen.add(words)
@@ -103,12 +105,10 @@ def lay_out_profile(profile: Profile, room: int, pinned: Sequence[Line]) -> Sect
     if not notes:
         return Section()
     groups = sorted(notes.values(), key=_precedence, reverse=True)
-    above = [None, *(group[0].line.at.year for group in groups)]
-    rows = [
-        row
-        for group, year in zip(groups, above, strict=False)
-        for row in _rows(group, is_shared, year)
-    ]
+    rows: list[str] = []
+    for _, of_a_year in groupby(groups, key=lambda group: _precedence(group)[:3]):
+        for place, group in enumerate(of_a_year):
+            rows += _rows(group, is_shared, shows_year=not place)
     return Section("\n".join([header, *rows]), room - left, [e for group in groups for e in group])
 
 
@@ -123,7 +123,7 @@ def _header(lines: Sequence[ProfileLine]) -> str:
     return "[Profile]" if name == "user" else f"[Profile of {name}]"
 
 
-def _rows(sentences: Sequence[ProfileLine], is_shared: bool, year_above: int | None) -> list[str]:
+def _rows(sentences: Sequence[ProfileLine], is_shared: bool, *, shows_year: bool) -> list[str]:
     """The short sentences of one note share a row, and so a date."""
     lines, end = [sentences[0].line], sentences[0].start + len(sentences[0].said)
     for line, said, start, *_ in sentences[1:]:
@@ -137,7 +137,7 @@ def _rows(sentences: Sequence[ProfileLine], is_shared: bool, year_above: int | N
         end = start + len(said)
     at = lines[0].at
     day = f"{at.day} " * any(each.shows_day for each in sentences) + MONTHS[at.month - 1]
-    dates = [day if at.year == year_above else f"{day} {at.year:04}", *[day] * (len(lines) - 1)]
+    dates = [f"{day} {at.year:04}" if shows_year else day, *[day] * (len(lines) - 1)]
     is_named = is_shared or not sentences[0].is_speech
     doubts = ["may be outdated"] * sentences[0].is_changed
     return [_row(line, date, is_named, doubts) for line, date in zip(lines, dates, strict=True)]
