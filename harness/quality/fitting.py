@@ -72,13 +72,13 @@ SCORE = {
     "behind": -1,
 }
 
-_CANDIDATES = 80
+_CANDIDATES = 100
 _MOST_ANSWERS = 4
 # The chains count for less, because the kinds model has seen their sentences.
 _OWN_SETS = {EVERYDAY.name: 1.2, CHAINS.name: 0.3, TECHNICAL.name: 1.7, AGENTS_AT_WORK.name: 1.2}
 # In the histories any of a question's evidence will do, and it should be among the first three.
 # Elsewhere all of it should be among the first ten, so a wrong candidate costs less.
-_HISTORY_KINDS = {"current": 1.0, "distinct": 1.7, "past": 1.0, "fact": 1.5, "implicit": 0.2}
+_HISTORY_KINDS = {"current": 1.0, "distinct": 1.7, "past": 1.0, "fact": 1.5, "implicit": 0.6}
 _WRONG_IN_HISTORY, _WRONG, _STALE = 0.25, 0.03, 1.5
 _LEADING = 3
 _UNRELATED = 0.2
@@ -113,7 +113,7 @@ class Fitter:
         answerable = [c for c in cases if c.evidence and c.question.category != "time"]
         sizes = Counter(case.source for case in answerable)
         # A small set counts for more than its size, so that a large one cannot drown it.
-        balance = {name: min(80 / size**0.5, 4) for name, size in sizes.items()} | _OWN_SETS
+        balance = {name: min(80 / size**0.5, 8) for name, size in sizes.items()} | _OWN_SETS
         self._samples = [
             (case, _sample(case, balance[case.source] * _HISTORY_KINDS.get(category, 1)))
             for case in answerable

@@ -22,6 +22,7 @@ from memd.text.traits import Trait
 _Named = Iterator[tuple[str, Numbers | Mask]]
 
 _LEADERS = 8
+_PIECES_OF_A_MESSAGE = 3
 # A turn counts once for each of these distances that it is within.
 _RINGS = np.array([[0], [1], [2], [4]])
 # The sum of the rarities of a question's words, for a usual question and for a very long one.
@@ -69,7 +70,7 @@ def measure(m: Measures, fixed: Numbers) -> Subject:
         found |= {name: np.asarray(value, np.float64) for name, value in group(m)}
     belief = shares(sum((weight * found[name] for name, weight in _FIRST_GUESS.items()), fixed))
     leaders = np.argsort(-belief)[:_LEADERS]
-    return Subject(found | dict(_session(m, belief)), belief, leaders)
+    return Subject(found | dict(_session(m, belief, leaders)), belief, leaders)
 
 
 def _meaning(m: Measures) -> _Named:
@@ -108,7 +109,11 @@ def _speaker(m: Measures) -> _Named:
     yield "speaker.agent", m.is_agent * (-1.0 if about_agent else 1.0)
     length = np.log(rows["pieces"].clip(1, 8).astype(np.float64))
     # A piece of a long turn is seldom the answer, unless the question is about an agent's words.
-    yield "speaker.long_turn", length * (m.is_agent * (about_agent - about_user) - 0.3)
+    of_agent = length * (about_agent - about_user - 0.3)
+    # But a user's second or third piece is mostly an aside, which tells something new.
+    is_short, is_aside = rows["pieces"] <= _PIECES_OF_A_MESSAGE, m.addresses > m.turn[0]
+    of_user = np.where(is_short, 0.2 * is_aside, -0.3 * length)
+    yield "speaker.long_turn", np.where(m.is_agent, of_agent, of_user)
 
 
 def _dates(m: Measures) -> _Named:
@@ -148,8 +153,11 @@ def _direction(m: Measures) -> int:
     return {Tense.PRESENT: 1, Tense.EARLIER: -1}.get(m.query.tense, 0)
 
 
-def _session(m: Measures, belief: Numbers) -> Iterator[tuple[str, Numbers]]:
+def _session(m: Measures, belief: Numbers, leaders: Places) -> Iterator[tuple[str, Numbers]]:
     start, end = m.session
-    yield "session.likely", np.sqrt((m.total(belief, start, end) - belief).clip(0))
+    others = np.sqrt((m.total(belief, start, end) - belief).clip(0))
+    # It gains from likely answers in its session, unless it only says one of them again.
+    follows = (start == start[leaders, None]) & (m.turn[0] > m.addresses[leaders, None])
+    yield "session.likely", others - 0.7 * (m.likeness(leaders) * follows).max(axis=0).clip(0)
     # What comes before the likely answer is mostly the run-up to it.
     yield "session.run_up", np.sqrt(m.total(belief, m.turn[1], end))
