@@ -46,7 +46,7 @@ class Measures:
         self.cosine = rows.vectors @ embedded.vectors[0] * self.trust
         asked, vectors = embedded.vectors, rows.vectors
         if lens := candidates.lens:
-            asked, vectors = lens(asked), lens(vectors)
+            asked, vectors = lens.question(asked), lens(vectors)
         self.on_matter = vectors @ asked[0] * self.trust
         """The cosine through the embedder's lens, if it has one."""
         self.meaning = self.above_the_rest(self.on_matter)
