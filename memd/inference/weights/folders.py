@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import structlog
+from huggingface_hub import constants
 from platformdirs import user_cache_path
 
 from memd.errors import Invalid, Unavailable
@@ -36,13 +37,26 @@ def model_folder(name: str) -> Path:
         raise Invalid(f"there is no folder {name!r}")
     if (cache := _cache_for(name)).is_dir():
         return cache
-    folder = _downloaded(name) or _download(name)
+    folder = _from_the_hub(name)
     return folder if model_file(folder) else _converted(folder, cache)
 
 
 def _cache_for(source: str) -> Path:
     digest = hashlib.sha256(f"{_CONVERSION} {source}".encode()).hexdigest()
     return user_cache_path("memd") / "models" / digest[:16]
+
+
+def _from_the_hub(repository: str) -> Path:
+    """A link remembers the folder, because the hub's lookup imports megabytes of HTTP client."""
+    link = _cache_for(f"{constants.HF_HUB_CACHE} {repository}")
+    if model_file(link) and (link / "tokenizer.json").is_file():
+        return link.resolve()
+    folder = _downloaded(repository) or _download(repository)
+    with suppress(OSError):  # The cache may be read-only, or another worker may be first.
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(folder.absolute())
+    return folder
 
 
 def _downloaded(repository: str) -> Path | None:
