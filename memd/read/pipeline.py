@@ -6,8 +6,10 @@ from typing import NamedTuple
 from memd import wire
 from memd.connection import Command
 from memd.inference.embedder import Embedder
+from memd.inference.load import ENGLISH
 from memd.read.browse import recall_window
 from memd.read.filters import resolve_scope
+from memd.read.other_languages import in_its_language
 from memd.read.present.lines import Line
 from memd.read.present.merge import best_lines, best_notes
 from memd.read.present.pack import pack
@@ -116,7 +118,10 @@ class _Search:
             return None
         now = in_zone(request.at or request.as_of or moment(space.now), request.zone)
         names = await with_quiet_speakers(space, self._speakers, asked)
-        return understand(asked, self._window, names, now)
+        query = understand(asked, self._window, names, now)
+        if asked and space.state.embedding.embedder != ENGLISH:
+            return in_its_language(query, asked)
+        return query
 
     async def _answer(self, query: Query, embed: Embed, reranking: Reranking | None) -> Found:
         space, request = self._space, self._request

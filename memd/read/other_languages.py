@@ -1,0 +1,43 @@
+"""Weighing the words of a question that is not in English.
+
+The ranker was fitted on English, whose stop words are never terms and whose other words are one
+term each. In a small space "mein" is as rare as "Tochter", and would count for as much.
+"""
+
+import re
+from functools import cache
+
+from msgspec.structs import replace
+
+from memd.read.query import Query
+from memd.text.language import other_language
+from memd.text.words import terms
+
+_COMMON = 0.25
+_PART_OF_A_WORD = 1 / 3
+"""A word of two characters is indexed under each, and under the pairs that they are in."""
+_CHARACTERS = re.compile("[\u3005\u3041-\u9fff\uac00-\ud7a3]")
+_HIRAGANA = re.compile("[\u3041-\u309f]")
+"""Japanese writes its particles and endings in these."""
+
+
+def in_its_language(query: Query, asked: str) -> Query:
+    common = _stop_terms(other_language(asked))
+
+    def weigh(weights: dict[str, float]) -> dict[str, float]:
+        return {term: weight * _share(term, common) for term, weight in weights.items()}
+
+    background = replace(query.background, terms=weigh(query.background.terms))
+    return replace(query, terms=weigh(query.terms), background=background)
+
+
+def _share(term: str, common: frozenset[str]) -> float:
+    share = _COMMON if term in common or _HIRAGANA.search(term) else 1
+    return share * _PART_OF_A_WORD if _CHARACTERS.match(term) else share
+
+
+@cache
+def _stop_terms(language: str | None) -> frozenset[str]:
+    from stopwordsiso import stopwords
+
+    return frozenset(terms(" ".join(stopwords(language or []))))
