@@ -16,7 +16,7 @@ from memd.read.recap import Recap, looking_back, recap_of
 from memd.read.tense import Tense, tense_of
 from memd.store.ids import speaker_digest
 from memd.text.dates.find import find_periods
-from memd.text.english import FILLERS, STOP_WORDS
+from memd.text.english import FILLERS, RELATION, STOP_WORDS
 from memd.text.small_talk import is_small_talk
 from memd.text.words import keywords, names, terms
 
@@ -59,6 +59,8 @@ class Wants(Flag):
     """It is a few words to look up, and no question."""
     ASKERS_WORDS = auto()
     AGENTS_WORDS = auto()
+    OWN_FACT = auto()
+    """It asks about the asker, and about nobody else."""
 
 
 _WANTS = {
@@ -77,6 +79,7 @@ _POINTS_BACK = re.compile(
     r"|\b(?:that|this|those|these|there|then)(?: one)?\W*$|\b(?:is|was|did|does|about) that\b"
     r"|[那它他她]|それ|そこ"
 )
+_SOMEBODY_ELSE = re.compile(rf"\b(?:{RELATION}|whos?|whom|family|anyone|everyone)\b")
 _POINTS_AT_IT = re.compile(r"\b(?:this|these|above|below|following|here)\b")
 _IDENTIFIER = re.compile(r"\w[_/:.]{1,3}\w\w|[A-Za-z]-?\d|\d[a-f]+\d|[a-z]{2}[A-Z][a-z]|\d{5}")
 # In scripts that use no spaces, a name may touch the next letter.
@@ -278,4 +281,6 @@ def _wants(lower: str, *, names_someone: bool, names_time: bool) -> Wants:
         wants |= Wants.THESE_WORDS
     if names_someone or Wants.AGENTS_WORDS in wants:
         wants &= ~Wants.ASKERS_WORDS
+    if is_question and Wants.ASKERS_WORDS in wants and not _SOMEBODY_ELSE.search(lower):
+        wants |= Wants.OWN_FACT
     return wants

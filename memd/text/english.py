@@ -45,3 +45,10 @@ BASE_FORMS = {
     for base, forms in (entry.split(":") for entry in _IRREGULAR.split())
     for form in forms.split(",")
 }
+
+# A pattern for the people whom somebody calls "my …".
+RELATION = (
+    "(?:sis|sister|bro|brother|mum|mom|mother|dad|father|parent|son|daughter|wife|husband|partner"
+    "|boyfriend|girlfriend|bf|gf|ex|friend|mate|cousin|aunt|uncle|niece|nephew|gran|grandma|grandpa"
+    "|grandmother|grandfather|neighbou?r|colleague|coworker|roommate|flatmate)s?"
+)

@@ -7,6 +7,8 @@ digits and capitals give it, so it is ranked by its words and meaning alone.
 import re
 from enum import IntFlag, auto
 
+from memd.text.english import RELATION
+
 
 class Trait(IntFlag):
     """Stored with every note, so a bit keeps its place."""
@@ -25,6 +27,8 @@ class Trait(IntFlag):
     ADDRESSES = auto()
     """It speaks to someone, so a name in it may be only a greeting."""
     POINTS_BACK = auto()
+    OF_A_RELATION = auto()
+    """It tells of somebody such as "my sister", and not of its speaker."""
 
 
 _WORDS = {
@@ -55,6 +59,10 @@ _PATTERNS = {
         r"(?:[a-z]+[a-df-z]ed|went|got|had|took|made|saw|met|bought|found|won|lost|been|did)\b"
     ),
     Trait.ADDRESSES.value: re.compile(r", [A-Z][a-z]+[.!?]"),
+    Trait.OF_A_RELATION.value: re.compile(
+        rf"(?is)\A\W{{0,3}}(?:(?!(?:i|im|ive|me|we)\b)\w++\W++){{0,2}}?"
+        rf"(?:my|our) (?:\w+ )?{RELATION}\b(?!.*\b(?:i|im|ive|me|we|us)\b)"
+    ),
     Trait.POINTS_BACK.value: re.compile(
         r"(?i)\A\W{0,3}(?:yes|yeah|yep|yup|no|nope|sure|it|that|they|he|she|those|his|her|its|their)\b"
     ),

@@ -53,7 +53,7 @@ def test_dates_count_from_the_time_of_asking():
     ("text", "wants"),
     [
         ("When is the launch?", Wants.TIME),
-        ("How much did I pay?", Wants.AMOUNT | Wants.ASKERS_WORDS),
+        ("How much did I pay?", Wants.AMOUNT | Wants.ASKERS_WORDS | Wants.OWN_FACT),
         ("What did you tell me about taxes?", Wants.AGENTS_WORDS),
         ("pottery class", Wants.THESE_WORDS),
         ("Why is the sky blue?", Wants(0)),

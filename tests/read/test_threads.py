@@ -74,6 +74,22 @@ async def test_a_stored_link_brings_a_change_that_the_question_would_not_find(me
     assert before.id in [link.note for link in notes[0].links]
 
 
+@pytest.mark.parametrize(
+    ("own", "other", "about_me", "about_them"),
+    [
+        ("i live in leeds", "my sister lives in york", "where do i live", "where does my sis live"),
+        ("I work at a bakery", "Oh and my dad works at Norvik", "Where do I work?", "Dad's work?"),
+        ("i drive a polo", "my wifes driving a tesla now", "what do i drive", "who drives a tesla"),
+    ],
+)
+async def test_a_relation_s_fact_does_not_replace_one_s_own(
+    memory, space, own, other, about_me, about_them
+):
+    await tell(memory, space, [own, *OTHER_THINGS, other])
+    for question, answer in (about_me, own), (about_them, other):
+        assert (await memory.recall(question, space=space)).notes[0].text == answer
+
+
 async def test_what_was_never_said_scores_under_a_half(memory, space):
     await tell(memory, space, OTHER_THINGS)
     for question in "what's my blood type?", "what's my shoe size?", "who is my dentist?":

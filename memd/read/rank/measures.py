@@ -95,6 +95,12 @@ class Measures:
         mentions = self.own[:, is_name].any(axis=1)
         return np.asarray(is_other & ~mentions & (is_about_self | is_surely_named))
 
+    @cached_property
+    def is_of_a_relation(self) -> Mask:
+        """The notes that only look like an answer, as "my sister lives…" to "where do I live?"."""
+        is_look_alike = self.has(Trait.OF_A_RELATION) & (self.coverage > 0)
+        return np.asarray(is_look_alike & self.wants(Wants.OWN_FACT))
+
     def has(self, trait: Trait) -> Mask:
         return np.asarray(self.traits & trait.value != 0)
 

@@ -32,7 +32,7 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 _SMALL_TALK = 0.25
 """The highest score for a query that asks nothing."""
 _SOMEONE_ELSE = 0.25
-"""What is left of the score of a note that is about another speaker than the one named."""
+"""What is left of the score of a note that is about somebody other than the person asked about."""
 _SAID_THEN = 10.0
 _FIRST_IN_A_RECAP, _LAST_IN_A_RECAP = 0.95, 0.6
 
@@ -83,7 +83,7 @@ def rank(
     if query.recap:
         # All that belongs to the time is an answer, whatever it says.
         scores = np.linspace(_FIRST_IN_A_RECAP, _LAST_IN_A_RECAP, len(best_first))
-    scores *= np.where(m.is_of_others[best_first], _SOMEONE_ELSE, 1)
+    scores *= np.where((m.is_of_others | m.is_of_a_relation)[best_first], _SOMEONE_ELSE, 1)
     scores = np.maximum.accumulate(scores[::-1])[::-1]
     scores *= _SMALL_TALK if query.is_small_talk else 1
     shown = {name: part[best_first].astype(np.float32) for name, part in parts.items() if explain}

@@ -25,7 +25,7 @@ def rules(m: Measures, retired: frozenset[int]) -> Features:
         "rules.identifier": 5 * _identified(m),
         "rules.lookup": 7 * m.coverage**2 * m.wants(Wants.THESE_WORDS),
         "rules.like_documents": -2.0 * _behind_in_words(m),
-        "rules.someone_else": -8.0 * m.is_of_others * m.query.is_in_crowd,
+        "rules.someone_else": -8.0 * m.is_of_others * m.query.is_in_crowd - 5 * m.is_of_a_relation,
         "rules.echo": -12.0 * rows["echo"],
         "rules.retired": -7.0 * is_retired * (m.query.tense in (Tense.PRESENT, Tense.PAST)),
         "strength.feedback": 2 * np.tanh(feedback / 2),

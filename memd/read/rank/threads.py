@@ -69,7 +69,7 @@ def pair_up(m: Measures, subject: Subject) -> Pairs | None:
     corrects = restates & ~is_apart & (turns_apart <= _CORRECTED_TURNS)
     possible &= (alike >= _LEAST_ALIKE) | (linked > 0) | corrects
     # A key says exactly what a turn is a version of.
-    is_free = (rows["key"] == 0) & m.may_answer
+    is_free = (rows["key"] == 0) & m.may_answer & ~m.is_of_a_relation
     possible &= is_free & is_free[leaders, None] & ~rows["generated"]
 
     has = (m.in_turn > 0).astype(np.float64)

@@ -46,7 +46,7 @@ export const FEATURES = {
   "rules.echo": "It only quotes a context",
   "rules.retired": "Somebody retired it",
   "rules.said_then": "Whether it was said in the period asked about",
-  "rules.someone_else": "It is about someone other than the person named",
+  "rules.someone_else": "It is about someone other than the person asked about",
   "rules.second_hop": "It shares a rare name with a likely answer",
   "rules.same_turn": "Another piece of its turn is ahead",
   "rules.generated": "An LLM wrote it, or wrote about it",
