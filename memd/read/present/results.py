@@ -47,7 +47,7 @@ async def results_of(
     )
     is_dated = query is not None and bool(query.days or query.recap)
 
-    hits = hits_of(rows.columns[best], in_place=is_dated)
+    hits = hits_of(rows.columns.take(best), in_place=is_dated)
     indexes, scores = dict(zip(hits, best.tolist(), strict=True)), ranked.scores.tolist()
     results, shown = [], set()
     for position, item in enumerate(await load(scope, hits, detailed)):

@@ -4,9 +4,12 @@ Every figure is in log odds, so they add up. Their sizes were checked by cross-v
 histories that the worth model is fitted on.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
+from memd.inference.embedder import Vectors
 from memd.store.addresses import CLOCK_SLACK
 from memd.store.indexes import profile as lists
 from memd.store.records.labels import change_chances
@@ -48,41 +51,47 @@ def precedence_in_note(grades: bytes) -> list[float]:
     ]
 
 
-def adjustments(
-    rows: Rows,
-    is_firm: NDArray[np.bool_],
-    changed: Figures,
-    request: NDArray[np.float32] | None,
-    now: int,
-) -> Figures:
-    """What each note adds to the precedence of its sentences.
+class Chosen(NamedTuple):
+    """Some notes, best first."""
 
-    `request` is a query's vector, moved towards what bears on it.
-    """
-    times = _times(rows, now)
+    places: NDArray[np.intp]
+    added: Figures
+    """What each adds to the precedence of its sentences."""
+    changed: Figures
+    """The chance that a later note of its speaker has changed it."""
+
+
+def choose_notes(
+    rows: Rows, grades: NDArray[np.uint8], request: Vectors | None, now: int, count: int
+) -> Chosen:
+    """`request` is a query's vector, moved towards what bears on it."""
+    is_firm = lists.are_firm(grades)
+    times = np.where(rows["at"] > now + CLOCK_SLACK, np.iinfo(np.int64).min // 2, rows["at"])
     # Age counts from the newest note, so that an idle space keeps its order.
     faded = 1 - 0.5 ** ((times.max() - times) / _HALF_LIFE)
     # Among equally sure rules the newest goes first, and nothing else lowers one.
-    added = -np.where(is_firm, 0.01 * faded, _AGE * faded + _CHANGED * changed)
+    at_best = -np.where(is_firm, 0.01, _AGE) * faded
     if request is not None:
         # A state that is near the query will be among the recalled lines anyway.
         weights = np.where(is_firm, _BEARING, _BEARING_OF_A_STATE)
-        added += weights * np.maximum(rows.vectors @ request, 0)
-    return np.asarray(added)
+        at_best += weights * np.maximum(rows.vectors @ request, 0)
+
+    # Looking for changes is the dear part. One only lowers a note, so only leaders are checked.
+    own, changed, is_unchecked = precedence(grades), np.zeros(len(rows)), ~is_firm
+    while True:
+        added = at_best - _CHANGED * changed
+        order = np.argsort(-own - added, kind="stable")
+        if not is_unchecked[best := order[:count]].any():
+            return Chosen(best, added[best], changed[best])
+        leaders = order[is_unchecked[order]][:count]
+        changed[leaders], is_unchecked[leaders] = _changed(rows, times, leaders), False
 
 
-def chances_of_change(rows: Rows, others: Rows, now: int) -> Figures:
-    """For each row: how likely it is that a later one of `others`, by its speaker, changed it."""
-    others = others.take(change_chances(others["traits"]) > 0.3)
-    if not len(others):
-        return np.zeros(len(rows))
+def _changed(rows: Rows, times: NDArray[np.int64], which: NDArray[np.intp]) -> Figures:
+    chances = change_chances(rows["traits"])
+    changes = np.flatnonzero(chances > 0.3)
     low, high = _SAME_SUBJECT
-    alike = np.clip((rows.vectors @ others.vectors.T - low) / (high - low), 0, 1)
-    alike *= _times(rows, now)[:, None] < _times(others, now)
-    alike *= rows["speaker"][:, None] == others["speaker"]
-    return np.asarray((alike * change_chances(others["traits"])).max(axis=1), np.float64)
-
-
-def _times(rows: Rows, now: int) -> NDArray[np.int64]:
-    """A note that is dated far ahead counts as the oldest."""
-    return np.where(rows["at"] > now + CLOCK_SLACK, -(2**62), rows["at"])
+    alike = np.clip((rows.vectors[which] @ rows.vectors[changes].T - low) / (high - low), 0, 1)
+    alike *= times[which, None] < times[changes]
+    alike *= rows["speaker"][which, None] == rows["speaker"][changes]
+    return np.asarray((alike * chances[changes]).max(axis=1, initial=0))

@@ -18,14 +18,7 @@ from memd.inference.kinds.bearing import towards_constraints
 from memd.read.present.load import Hit, Loaded, hits_of, load, read_words
 from memd.read.present.profile import Profile, ProfileLine
 from memd.read.present.show import as_line
-from memd.read.profile.order import (
-    PROBABLY_CHANGED,
-    Figures,
-    adjustments,
-    chances_of_change,
-    precedence,
-    precedence_in_note,
-)
+from memd.read.profile.order import PROBABLY_CHANGED, choose_notes, precedence, precedence_in_note
 from memd.read.profile.written import written_lines
 from memd.read.scope import Scope
 from memd.store.addresses import turn_of
@@ -59,8 +52,6 @@ class ProfileReader:
         self._limit = min(max(_WEIGHED, room // _SHORT_LINE_TOKENS), _LISTED)
         self._grades: dict[int, int] = {}
         self._listed: Rows | None = None
-        self._chances: Figures = np.zeros(0)
-        """For each listed note, the chance that another of them has changed it."""
         self._has_more = False
         self._added: dict[Hit, float] = {}
         """The chosen notes, with what each adds to the precedence of its sentences."""
@@ -75,7 +66,7 @@ class ProfileReader:
         """Find the best of each list that are in scope, reading on where a filter refuses many."""
         await self._space.fetch()
         ordered = [
-            each[np.argsort(-precedence(each["grade"]), kind="stable")]
+            each.take(np.argsort(-precedence(each["grade"]), kind="stable"))
             for each in self._lists.value
             if len(each)
         ]
@@ -86,40 +77,36 @@ class ProfileReader:
             if not len(rest := each[self._limit :]):
                 continue
             self._has_more = True
+            kept = int(is_among(each["address"][: self._limit], rows["address"]).sum())
+            if kept >= self._limit // 2:
+                continue
             may = scope.admits(rest["address"].astype(np.uint64)) & scope.in_time(lists.times(rest))
-            rest = rest[may | rest["repeated"]]
-            kept = len({*each["address"][: self._limit].tolist()} & {*rows["address"].tolist()})
+            rest = rest.compress(may | rest["repeated"])
             while len(rest) and kept < self._limit // 2:
                 page, rest = rest[: self._limit], rest[self._limit :]
                 more = await self._in_scope(scope, [page])
                 rows, kept = rows.join(more), kept + len(more)
-        self._listed, self._chances = rows, chances_of_change(rows, rows, self._space.now)
+        self._listed = rows
 
     def choose(self, query: Embedded | None = None, found: Rows | None = None) -> None:
         """Choose the notes to load. `found` is what a search for the query gave, best first."""
         if (rows := self._listed) is None:
             return
-        changed, now = self._chances, self._space.now
         if found is not None:
             self._best_found = found["note"][:_DATED_IN_FULL].tolist()
-            if self._has_more and len(more := self._overlooked(found, rows)):
-                changed = np.maximum(changed, chances_of_change(rows, more, now))
-                rows = rows.join(more)
-                changed = np.append(changed, chances_of_change(more, rows, now))
+            rows = rows.join(self._overlooked(found, rows)) if self._has_more else rows
         if not len(rows):
             return
         grades = np.array([self._grades[address] for address in rows["address"].tolist()], np.uint8)
         request = None
         if query and query.readable[0] >= 0.5:
             request = towards_constraints(query.vectors[0], self._space.state.embedding.embedder)
-        is_firm = lists.are_firm(grades)
-        added = adjustments(rows, is_firm, changed, request, now)
-        # What somebody has given or marked is not doubted.
-        is_changed = (changed >= PROBABLY_CHANGED) & ~is_firm & (lists.worths(grades) < 1)
-        self._changed = set(rows["note"][is_changed].tolist())
         count = self._room // _SHORT_LINE_TOKENS + 8
-        best = np.argsort(-precedence(grades) - added, kind="stable")[:count]
-        self._added = dict(zip(hits_of(rows.columns[best]), added[best].tolist(), strict=True))
+        best, added, changed = choose_notes(rows, grades, request, self._space.now, count)
+        # What somebody has given or marked is not doubted.
+        is_changed = (changed >= PROBABLY_CHANGED) & (lists.worths(grades[best]) < 1)
+        self._changed = set(rows["note"][best[is_changed]].tolist())
+        self._added = dict(zip(hits_of(rows.columns.take(best)), added.tolist(), strict=True))
         self._space.defer(*read_words(self._space, list(self._added)))
 
     async def read(

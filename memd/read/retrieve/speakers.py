@@ -11,6 +11,7 @@ from memd.read.retrieve.matches import Matches, Positions
 from memd.store.addresses import PIECE_BITS
 from memd.store.indexes import postings
 from memd.store.reads import Read
+from memd.store.records.rows import is_among
 from memd.store.space import MOST_SPEAKERS, SCRIPTS, Space
 
 _SEARCH = Script(SCRIPTS / "speakers.lua")
@@ -53,7 +54,7 @@ def said_by(lists: list[postings.Postings], matches: Matches) -> Positions:
     found = [np.empty(0, np.int64)]
     for entries, _ in lists:
         turns = entries["address"][np.argsort(-entries["at"])].astype(np.int64)
-        theirs = np.flatnonzero(np.isin(matches.addresses >> PIECE_BITS, turns >> PIECE_BITS))
+        theirs = np.flatnonzero(is_among(matches.addresses >> PIECE_BITS, turns >> PIECE_BITS))
         best = theirs[np.argsort(-matches.scores[theirs])[:_BY_WORDS]]
         found += [matches.addresses[best], turns[: _LATEST // len(lists)]]
     return np.concatenate(found)

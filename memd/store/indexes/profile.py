@@ -25,6 +25,7 @@ _STEPS = 62
 _FIRM_BIT = 64
 _LIKELY_FIRM = _FIRM_BIT + round(LIKELY * _STEPS)
 _EVERYBODY = 0
+_PREFIX = len(FIRM) + 4
 GRADES = [firm + step for firm in (0, _FIRM_BIT) for step in range(_STEPS + 1)]
 
 
@@ -54,10 +55,13 @@ def entries(latest: Row, grade: int, *, is_past: bool, is_repeated: bool) -> lis
 def read(key: str, names: Sequence[bytes], speaker: int, limit: int) -> Read[list[Entries]]:
     """The latest entries of each list, latest first. `speaker` is a digest, or 0 for everybody."""
     tails = relations.read_tails(key, [name + speaker.to_bytes(4) for name in names], limit)
-    return Read(
-        tails.commands,
-        lambda replies: [np.frombuffer(b"".join(each), ENTRY) for each in tails.parse(replies)],
-    )
+    return Read(tails.commands, lambda replies: list(map(_entries_in, replies)))
+
+
+def _entries_in(members: list[bytes]) -> Entries:
+    """Each member is the list's name and owner, and then an entry."""
+    table = np.frombuffer(b"".join(members), np.uint8).reshape(-1, _PREFIX + ENTRY.itemsize)
+    return table[:, _PREFIX:].copy().view(ENTRY)[:, 0]
 
 
 def times(found: Entries) -> NDArray[np.int64]:
