@@ -56,8 +56,10 @@ async def resolve_scope(
     scope.matcher = Matcher(space, tree)
     scope.lister = Lister(scope.matcher, scope.until)
 
+    within = space.count_timeline(period.since, period.until)
+    space.defer(within, up_to_end := space.count_timeline(None, period.until))
     if not await scope.lister.measure():
-        scope.share = await _sampled_share(scope.matcher, period)
+        scope.share = await _sampled_share(scope.matcher, within.value, up_to_end.value)
         if scope.share >= _BROAD and scope.share * space.state.size.turns > 2 * FEW_TURNS:
             return scope
     await scope.list_turns()
@@ -73,14 +75,14 @@ def _limits_lending(part: Node) -> bool:
     return any(isinstance(each, OfTurn) for each in conditions_in(part))
 
 
-async def _sampled_share(matcher: Matcher, period: Period) -> float:
-    """About how much of the space matches, from a few short runs of turns across the period."""
+async def _sampled_share(matcher: Matcher, within: int, up_to_end: int) -> float:
+    """About how much of the space matches, from a few short runs of turns across the period.
+
+    That has `within` turns, and `up_to_end` with those before it.
+    """
     space = matcher.space
-    within = space.count_timeline(period.since, period.until)
-    up_to_end = space.count_timeline(None, period.until)
-    await space.fetch(within, up_to_end)
     middles = (np.arange(_SAMPLE_RUNS) + 0.5) / _SAMPLE_RUNS
-    starts = np.unique((up_to_end.value - middles * within.value).astype(int))
+    starts = np.unique((up_to_end - middles * within).astype(int))
     runs = space.read_timeline_runs(starts.tolist(), _SAMPLE_RUN)
     turns = np.array([place.address for place in await space.get(runs)], np.uint64)
     await matcher.look_at(turns.tolist())
@@ -89,4 +91,4 @@ async def _sampled_share(matcher: Matcher, period: Period) -> float:
         rows = await matcher.read_heads(turns[matches].tolist())
         matches = np.isin(turns, turns_of(rows["address"][await matcher.rows_match(rows)]))
     passed = max(int(matches.sum()), 1) / max(len(turns), 1)
-    return min(passed * max(within.value, 1) / max(space.state.size.turns, 1), 1)
+    return min(passed * max(within, 1) / max(space.state.size.turns, 1), 1)

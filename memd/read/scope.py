@@ -8,6 +8,7 @@ none do.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from memd.store.ids import digest
 from memd.store.indexes import relations
 from memd.store.indexes.relations import Place
 from memd.store.records.annotations import Annotation
-from memd.store.records.rows import Addresses, Mask, Rows, is_among_sorted, turns_of
+from memd.store.records.rows import Addresses, Mask, Rows, is_among, is_among_sorted, turns_of
 from memd.store.records.turns import TurnRecord
 from memd.store.space import Space
 
@@ -49,6 +50,10 @@ class Scope:
     """None once it has been tried."""
     lenders: AllOf = field(default_factory=lambda: AllOf([]))
     """What a turn must match, beside the time, for its words to show in another's note."""
+    _listed: Addresses | None = None
+    """The addresses of `turns`, where they are quick to search."""
+    _lending: set[int] = field(default_factory=set)
+    """The turns that are known to match that."""
 
     async def list_turns(self) -> None:
         """Fill in `turns` and `addresses`, as far as the budgets allow."""
@@ -63,7 +68,9 @@ class Scope:
         """Whether each occurrence may be in scope, judged by its address alone."""
         if self.turns is None:
             return np.ones(len(addresses), np.bool_)
-        return is_among_sorted(turns_of(addresses), self.turns["address"])
+        if self._listed is None:
+            self._listed = self.turns["address"].copy()
+        return is_among_sorted(turns_of(addresses), self._listed)
 
     async def sift(self, best_first: NDArray[np.int64], wanted: int) -> NDArray[np.int64]:
         """The first `wanted` of these occurrences that match the filter.
@@ -127,7 +134,9 @@ class Scope:
     async def look_at(self, addresses: Iterable[int]) -> None:
         """Prepare for `lends` or `covers`, which refuse a turn that was not looked at."""
         if self.matcher and self.lenders.parts:
-            await self.matcher.look_at(addresses)
+            turns = list(set(map(turn_of, addresses)) - self._lending)
+            await self.matcher.look_at(turns)
+            self._lending.update(compress(turns, self._which_lend(self.matcher, turns)))
 
     def lends(self, address: int, at: int) -> bool:
         """Whether a note may show words that it has from the occurrence there."""
@@ -188,10 +197,12 @@ class Scope:
         return np.asarray(Period(self.since, self.until).includes(times))
 
     def _all_lend(self, turns: Sequence[int]) -> bool:
-        if self.matcher is None or not self.lenders.parts:
+        if self.matcher is None or not self.lenders.parts or self._lending.issuperset(turns):
             return True
-        addresses = np.array(turns, np.uint64)
-        return bool(self.matcher.turns_match(addresses, self.lenders, if_unknown=False).all())
+        return bool(self._which_lend(self.matcher, turns).all())
+
+    def _which_lend(self, matcher: Matcher, turns: Sequence[int]) -> Mask:
+        return matcher.turns_match(np.array(turns, np.uint64), self.lenders, if_unknown=False)
 
     async def _match(self, matcher: Matcher, addresses: Addresses) -> Mask:
         """Whether each occurrence matches the filter. Its row is read only if that decides."""
@@ -200,7 +211,7 @@ class Scope:
         if not matcher.of_notes:
             return may
         rows = await matcher.read_heads(addresses[may].tolist())
-        return np.isin(addresses, rows["address"][await matcher.rows_match(rows)])
+        return is_among(addresses, rows["address"][await matcher.rows_match(rows)])
 
     async def _stand_ins(self, matcher: Matcher, refused: list[int]) -> dict[int, int]:
         """For each that is a repeat, the latest occurrence of its note that is in scope."""

@@ -32,7 +32,7 @@ from memd.read.matching.matcher import MOST_BYTES, Matcher
 from memd.store.indexes import postings, tags
 from memd.store.indexes.relations import Place
 from memd.store.reads import Read
-from memd.store.records.rows import Addresses, Rows, turns_of
+from memd.store.records.rows import Addresses, Rows, is_among, turns_of
 from memd.store.records.turns import TurnRecord
 
 Turns = NDArray[np.void]
@@ -122,21 +122,25 @@ class Lister:
         if cover.size > MOST_POSTINGS:
             return None
         lists = {each: await self._read(each) for each in cover.conditions}
-        entries = np.concatenate([np.empty(0, postings.FACET), *lists.values()])
-        named = np.unique(entries["address"])
-        entries["address"] = turns_of(entries["address"])
-        turns = entries[np.unique(entries["address"], return_index=True)[1]]
+        entries = np.frombuffer(b"".join([e.tobytes() for e in lists.values()]), postings.FACET)
+        named = entries["address"]
+        # `take` and `compress` copy records whole. Indexing goes field by field, and is slow.
+        addresses, first = np.unique(turns_of(named), return_index=True)
+        turns = entries.take(first)
+        turns["address"] = addresses
 
         truth = await self._truth(turns, lists, MOST_POSTINGS - cover.size)
         may = judge(tree, truth, len(turns), if_unknown=True)
         must = judge(tree, truth, len(turns), if_unknown=False)
         if cover.is_named:
-            return Listed(turns[may], await self._named_occurrences(named, cover))
+            return Listed(
+                turns.compress(may), await self._named_occurrences(np.unique(named), cover)
+            )
         if may.sum() > FEW_TURNS and (may == must).all():
             if not self._matcher.of_notes and len(truth) == len(self._matcher.of_turns):
-                self._matcher.settle(turns["address"].copy(), truth)
-            return Listed(turns[may], None)
-        return await self._checked(turns[may])
+                self._matcher.settle(addresses, truth)
+            return Listed(turns.compress(may), None)
+        return await self._checked(turns.compress(may))
 
     def _cover(self, node: Node) -> Cover:
         match node:
@@ -229,7 +233,7 @@ class Lister:
                     continue
                 room -= self._sizes[each]
                 lists[each] = await self._read(each)
-            truth[each] = np.isin(turns["address"], lists.pop(each)["address"])
+            truth[each] = is_among(turns["address"], lists.pop(each)["address"])
         return truth
 
     async def _named_occurrences(self, named: Addresses, cover: Cover) -> Addresses | None:

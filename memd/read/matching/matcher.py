@@ -26,7 +26,16 @@ from memd.read.matching.conditions import (
 from memd.store.addresses import turn_of
 from memd.store.reads import Fields, Read, decoder, number_field, read_fields
 from memd.store.records.labels import kind_codes
-from memd.store.records.rows import COLUMNS, ROLES, Addresses, Mask, Rows, decode_rows, turns_of
+from memd.store.records.rows import (
+    COLUMNS,
+    ROLES,
+    Addresses,
+    Mask,
+    Rows,
+    decode_rows,
+    is_among,
+    turns_of,
+)
 from memd.store.records.turns import TurnRecord
 from memd.store.space import Space
 from memd.store.turn_table import ask_within
@@ -34,6 +43,8 @@ from memd.topics import hierarchy
 
 _RECORDS_PER_CALL = 1000
 _TURNS_AT_ONCE = 64
+_READ_WHOLE = 256
+"""The worker may have these already, and ranking will want most of them."""
 _BYTES_PER_CALL = 1024 * 1024
 # A turn's record is about 100 bytes, but its tags and `meta` may take half a megabyte.
 MOST_BYTES = 48 * 1024 * 1024
@@ -88,7 +99,9 @@ class Matcher:
         return pieces
 
     async def read_heads(self, addresses: Sequence[int]) -> Rows:
-        """The rows at these addresses, without their vectors."""
+        """The rows at these addresses. If they are many, without their vectors."""
+        if len(addresses) <= _READ_WHOLE:
+            return await self.space.get(self.space.read_rows(addresses))
         key, ask = self.space.keys.rows, ask_within(_BYTES_PER_CALL, COLUMNS.itemsize)
         heads: Fields = []
         while len(heads) < len(addresses):
@@ -174,7 +187,7 @@ class Matcher:
             case NoteIds(numbers):
                 return np.isin(rows["note"], np.fromiter(numbers, np.uint64))
             case Kinds(codes):
-                return np.isin(kind_codes(rows["traits"]), list(codes))
+                return is_among(kind_codes(rows["traits"]), list(codes))
             case GivenTags(tags):
                 numbers = rows["note"].tolist()
                 found = await self.space.find(self.space.notes, numbers)
