@@ -22,7 +22,8 @@ _BEAM = {DOMAIN: (3, 16), CATEGORY: (4, 40), TRACE: (6, 80)}
 _CLOSE = 0.35
 _VOTES = 0.6
 """What a branch gains, as a cosine, when all the keyword hits are in it."""
-_MOST_NOTES = 5000
+_FEWEST_NOTES, _MOST_NOTES = 800, 5000
+_SHARE_OF_NOTES = 0.06
 _MOST_NOTES_ASIDE = 500
 _SAME_WAY = 0.9
 
@@ -50,7 +51,8 @@ async def route(
     await hierarchy.load_paths(space, [ROOT, *voters])
     votes = Counter(topic.number for trace in voters for topic in hierarchy.path(space, trace))
     beam, path, scored = space.topics.found([ROOT]), [], 0
-    most_notes = _MOST_NOTES if avoid is None else _MOST_NOTES_ASIDE
+    most_notes = min(max(space.state.size.notes * _SHARE_OF_NOTES, _FEWEST_NOTES), _MOST_NOTES)
+    most_notes = most_notes if avoid is None else _MOST_NOTES_ASIDE
     for level in DOMAIN, CATEGORY, TRACE:
         numbers = [child for topic in beam for child in topic.members]
         await space.fetch(space.topics.load(numbers), space.descriptions.load(numbers))
@@ -79,7 +81,7 @@ async def route(
         scored += len(children)
 
     rows = await space.get(space.read_rows([note for trace in beam for note in trace.members]))
-    rows = rows.take((rows["readable"] >= 0.5) & ~rows["echo"])
-    cosines = rows.vectors @ vector
+    is_usable = (rows["readable"] >= 0.5) & ~rows["echo"]
+    addresses, cosines = rows["address"][is_usable], (rows.vectors @ vector)[is_usable]
     best = np.argsort(-cosines)[:k]
-    return Route(Nearest(rows["address"][best], cosines[best]), path, scored, rows["address"])
+    return Route(Nearest(addresses[best], cosines[best]), path, scored, addresses)
