@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -49,6 +50,15 @@ async def find_spans(turn: TurnRecord, body: Body) -> list[tuple[int, int]]:
         turn.weight = 1 + longest // _SHORT_PIECE_BYTES
     turn.pieces = len(body.spans)
     return body.spans
+
+
+async def try_to_split(turn: TurnRecord, body: Body) -> bool:
+    """Whether it has its spans. One that cannot be split has no notes, and blocks no forget."""
+    # Splitting may be the very thing that it was set aside for, perhaps by killing a worker.
+    if body.spans is None and not turn.failed:
+        with suppress(Exception):
+            await find_spans(turn, body)
+    return body.spans is not None
 
 
 def pieces_of(

@@ -16,6 +16,7 @@ from memd.client.opening import open_memory
 from memd.daemon.embedded import running
 from memd.daemon.worker import open_worker
 from memd.errors import Failed, Unavailable
+from memd.notes import pieces
 from memd.streams.events import EventReader
 from memd.streams.loop import Loops
 from memd.write.accept import accept
@@ -199,3 +200,20 @@ async def test_a_refused_event_does_not_outlive_its_ttl(settings, models, memory
                 await anyio.sleep(0.05)
         await check(link, "a")
     assert await where_is(link, "zither") == []
+
+
+async def test_a_turn_that_cannot_be_split_can_be_forgotten(settings, models, memory, monkeypatch):
+    split = pieces.split
+    monkeypatch.setattr(pieces, "split", lambda text: 1 / 0 if text == POISON else split(text))
+    async with running(settings, models):
+        [note] = (await memory.publish(SOUND[0], space="a", wait=True)).notes
+        await memory.mark(note, space="a", outdated=True)
+        with pytest.raises(Failed):
+            await memory.publish(POISON, space="a", id="p", wait=True)
+    # The forget must find other turns waiting for the model.
+    await memory.send(turns("a", SOUND[1:]))
+    forget = asyncio.create_task(memory.forget(space="a", turn="p"))
+    await anyio.sleep(0.2)
+    async with running(settings, models):
+        assert (await forget).turns == 1
+        assert await texts(memory, "a", "turns") == SOUND

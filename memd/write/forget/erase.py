@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import ceil
 
 from memd.notes.outdated import sync_outdated
-from memd.notes.pieces import STEP_CHARACTERS, find_spans, pieces_of
+from memd.notes.pieces import STEP_CHARACTERS, pieces_of, try_to_split
 from memd.notes.remove import remove_occurrences
 from memd.store.draft import Draft
 from memd.store.records import work
@@ -44,10 +44,7 @@ async def _split_if_corrected(
             overtaking.append(turn)
             size += turn.size
     await draft.fetch(draft.bodies.load(turn.address for turn in overtaking))
-    for turn in overtaking:
-        if (body := draft.bodies[turn.address]).spans is None:
-            await find_spans(turn, body)
-    return victims, overtaking
+    return victims, [t for t in overtaking if await try_to_split(t, draft.bodies[t.address])]
 
 
 async def strip(draft: Draft, victims: Sequence[TurnRecord]) -> list[TurnRecord]:

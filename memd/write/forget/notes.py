@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from memd.llm.retract import retract_note, retract_shown
-from memd.notes.pieces import STEP_CHARACTERS, cut, find_spans, pieces_of
+from memd.notes.pieces import STEP_CHARACTERS, cut, pieces_of, try_to_split
 from memd.notes.remove import remove_occurrences
 from memd.store import dead, forgotten
 from memd.store.addresses import is_generated, turn_of
@@ -88,7 +88,7 @@ async def _cut_from_queue(draft: Draft, entry: str, going: set[int]) -> bool:
     loaded = await _load_some(draft, waiting)
     cuts = {}
     for turn in loaded:
-        await find_spans(turn, draft.bodies[turn.address])
+        await try_to_split(turn, draft.bodies[turn.address])
         if found := _pieces_going(draft, turn, going):
             cuts[turn.address] = found
     if await retract_shown(draft, cuts):
