@@ -130,13 +130,18 @@ class Measures:
 
     def likeness_of_exchanges(self, leaders: Places) -> Numbers:
         """The same, with the turns beside each counted in. A reply often names what was meant."""
-        turns = self.addresses >> PIECE_BITS
-        is_beside = (abs(turns - turns[:, None]) == 1) & self.reach[:, None]
-        counts = is_beside.sum(axis=1, keepdims=True, dtype=np.float32)
-        exchanges = is_beside * (_BESIDE / np.sqrt(np.maximum(counts, 1)))
-        np.fill_diagonal(exchanges, 1)
-        leading = unit_rows(exchanges[leaders] @ self.centred)
-        return np.asarray(leading @ self.centred.T @ exchanges.T * self.trust)
+        # For the turn before and the turn after: where its candidates start, and where they end.
+        edges = self.addresses.searchsorted([self.before, turn_range(self.addresses, 1, 1)])
+        counts = (edges[:, 1] - edges[:, 0]).sum(axis=0)
+        share = _BESIDE * self.reach / np.sqrt(np.maximum(counts, 1))
+        places = np.arange(len(self.rows))
+        starts, ends = edges[:, :, leaders, None].swapaxes(0, 1)
+        mixes = ((starts <= places) & (places < ends)).any(axis=0) * share[leaders, None]
+        mixes[np.arange(len(leaders)), leaders] = 1
+        alike = unit_rows(mixes.astype(np.float32) @ self.centred) @ self.centred.T
+        totals = np.pad(alike.cumsum(axis=1), ((0, 0), (1, 0)))
+        around = (totals[:, edges[:, 1]] - totals[:, edges[:, 0]]).sum(axis=1)
+        return np.asarray((alike + share * around) * self.trust)
 
 
 def shares(totals: Numbers) -> Numbers:

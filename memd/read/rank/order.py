@@ -132,7 +132,7 @@ def order(
     versions = order_versions(m, totals)
     add("thread.versions", versions.gains)
     behind_sources = follow(generated.followers, totals)
-    add("rules.generated", behind_sources)
+    totals += behind_sources
     parts["rules.generated"] = generated.gains + behind_sources
 
     best_first = np.lexsort((-m.rows["at"], -totals))

@@ -63,7 +63,7 @@ async def follow_links(scope: Scope, tense: Tense, rows: Rows, best: list[int]) 
         wanted |= {edge.note for edge in edges if edge.newer == (tense is Tense.PRESENT)} - present
     await space.fetch(space.notes.load(wanted))
     reached = await _with_successors(space, [*seeds, *space.notes.found(wanted)])
-    heads = await _last_versions(scope, leaders[: 2 * _BRINGING], reached.values())
+    heads = await _last_versions(scope, leaders[: 2 * _BRINGING], reached, rows)
 
     links = {link for note in reached.values() for link in _links_of(note, reached)}
     addresses = {note.latest for note in reached.values()}
@@ -101,9 +101,9 @@ def _relation(edge: Edge, older: NoteRecord | None) -> Relation:
 
 
 async def _last_versions(
-    scope: Scope, leaders: Sequence[NoteRecord], notes: Collection[NoteRecord]
+    scope: Scope, leaders: Sequence[NoteRecord], reached: Collection[int], found: Rows
 ) -> dict[Link, int]:
-    """Links from `notes` to the last word on a leader's matter, and where that was said.
+    """Links from the candidates to the last word on a leader's matter, and where that was said.
 
     A stored link reaches only the next few versions, and a reading may have thousands.
     """
@@ -121,9 +121,15 @@ async def _last_versions(
         rows = await space.get(space.read_rows(recent))
         if len(allowed := rows.columns[await scope.allows(rows)]):
             heads[matter] = max(allowed[["at", "serial", "note", "address"]].tolist())[2:]
-    await space.fetch(space.notes.load(number for number, _ in heads.values()))
+    # Any version may end up first, so each needs a link of its own.
+    listed = [address for entries, _ in lists for address in entries["address"].tolist()]
+    numbers = {
+        *reached,
+        *found["note"][np.isin(found["address"], np.array(listed, np.uint64))].tolist(),
+    }
+    await space.fetch(space.notes.load([*numbers, *(number for number, _ in heads.values())]))
 
-    found = {}
+    links = {}
     for matter, (entries, _) in zip(wanted, lists, strict=True):
         head = space.notes.get(heads[matter][0]) if matter in heads else None
         if head is None or not any(edge.joins_versions for edge in head.edges):
@@ -131,11 +137,11 @@ async def _last_versions(
         holders = set(entries["address"].tolist())
         # The list holds only the newest versions, and a leader may be older.
         holders |= {n.latest for n in updated if matter in _matters(space, n)}
-        for note in notes:
+        for note in space.notes.found(numbers):
             if note.latest in holders and note is not head and _is_updated(note):
                 relation = Relation.REPLACES if note.superseded_by else Relation.REVISES
-                found[Link(note.number, head.number, relation)] = heads[matter][1]
-    return found
+                links[Link(note.number, head.number, relation)] = heads[matter][1]
+    return links
 
 
 def _is_updated(note: NoteRecord) -> bool:
