@@ -211,9 +211,9 @@ async def test_a_turn_that_cannot_be_split_can_be_forgotten(settings, models, me
         with pytest.raises(Failed):
             await memory.publish(POISON, space="a", id="p", wait=True)
     # The forget must find other turns waiting for the model.
-    await memory.send(turns("a", SOUND[1:]))
+    await memory.send([wire.Turn(space="a", text=f"Boat {n} is red") for n in range(80)])
     forget = asyncio.create_task(memory.forget(space="a", turn="p"))
     await anyio.sleep(0.2)
     async with running(settings, models):
         assert (await forget).turns == 1
-        assert await texts(memory, "a", "turns") == SOUND
+        assert await where_is(memory.transport, "zither") == []
