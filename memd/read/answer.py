@@ -119,10 +119,11 @@ class Answerer:
     async def _look(self, names: Sequence[str], request: wire.Read) -> tuple[list[Space], bool]:
         store, after = self.store, request.after
         # The stream is read first: an event leaves it only after it has reached its inbox.
-        is_pending = after is not None and bool(
-            await store.redis.call("XRANGE", store.keys.events, "-", after, "COUNT", 1)
-        )
-        spaces = [await store.open(name, *reads_ahead(store, name, request)) for name in names]
+        unaccepted = [("XRANGE", store.keys.events, "-", after, "COUNT", 1)] if after else []
+        own, *others = names
+        spaces = [await store.open(own, *reads_ahead(store, own, request), first=unaccepted)]
+        spaces += [await store.open(name, *reads_ahead(store, name, request)) for name in others]
+        is_pending = any(spaces[0].read_ahead[command] for command in unaccepted)
         is_pending |= after is not None and any(
             space.oldest_waiting is not None and space.oldest_waiting <= wire.entry_order(after)
             for space in spaces

@@ -86,12 +86,18 @@ class Store(NamedTuple):
     indexes: Indexes
     hot: HotSpaces | None = None
 
-    async def open(self, name: str, *ahead: Command) -> "Space":
-        """The replies to `ahead` come in the same round trip, for the reads that will ask them."""
-        keys = self.keys.space(name)
-        seen, *replies = await self.redis.batch([snapshot_command(keys), *ahead])
-        space = Space(self, name, keys, seen)
-        space.read_ahead = dict(zip(ahead, replies, strict=True))
+    async def open(self, name: str, *ahead: Command, first: Sequence[Command] = ()) -> "Space":
+        """Other commands may share the round trip, and the space has their replies.
+
+        `ahead` are its own, and run after it is opened. `first` run before, and may have any key.
+        """
+        keys, replies = self.keys.space(name), []
+        if first and self.redis.topology.kind == "cluster":
+            # Only one server keeps the order of a batch.
+            replies = await self.redis.batch(first)
+        replies += await self.redis.batch([*first[len(replies) :], snapshot_command(keys), *ahead])
+        space = Space(self, name, keys, replies.pop(len(first)))
+        space.read_ahead = dict(zip([*first, *ahead], replies, strict=True))
         return space
 
 
