@@ -125,6 +125,9 @@ class _Search:
 
     async def _answer(self, query: Query, embed: Embed, reranking: Reranking | None) -> Found:
         space, request = self._space, self._request
+        if space.state.reindex.former:
+            # In a move, rows are read through a bridge that is made with the query's vector.
+            await embed_query(query, embed)
         async with embedding(query, embed):
             scope = await self._scope()
             query = await with_rarest_terms(space, query)

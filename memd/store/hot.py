@@ -18,7 +18,7 @@ from memd.store.reads import Ask, Fields, Read, ask_all, read_fields
 
 MOST_BYTES = 32 * 2**20
 LIFETIME = 240.0
-"""Seconds from when a version was last seen. So what another worker forgets is gone by then."""
+"""Seconds until a space starts cold again. So what another worker forgets is gone by then."""
 
 _LARGEST_RECORD = 8 * 2**10
 # What Python adds to a record, and to a space.
@@ -29,9 +29,8 @@ _UNKNOWN: Any = object()
 class _Hot:
     """One space."""
 
-    def __init__(self, version: bytes) -> None:
-        self.version = version
-        self.seen = 0.0
+    def __init__(self, version: bytes, made: float) -> None:
+        self.version, self.made = version, made
         self.size = _SPACE_BYTES
         self.hashes: dict[str, dict[bytes, bytes | None]] = {}
         """By key and field. None says that Redis has no such field."""
@@ -55,6 +54,7 @@ class _Hot:
         if name == "HSET":
             self.put(key, zip(arguments[::2], arguments[1::2], strict=True))
         else:
+            # Any other command, such as UNLINK, may have changed every field.
             for field in arguments if name == "HDEL" else list(known):
                 self.remove(known, field)
 
@@ -76,9 +76,9 @@ class HotSpaces:
         if not version:
             return
         if (hot := self._spaces.pop(state, None)) is None:
-            hot = _Hot(version)
+            hot = _Hot(version, self._clock())
             self.size += hot.size
-        self._spaces[state], hot.seen = hot, self._clock()
+        self._spaces[state] = hot
         self._make_room(state)
 
     def read(
@@ -118,7 +118,7 @@ class HotSpaces:
 
     def expire(self) -> None:
         oldest = self._clock() - LIFETIME
-        while self._spaces and self._spaces[state := next(iter(self._spaces))].seen < oldest:
+        for state in [state for state, hot in self._spaces.items() if hot.made < oldest]:
             self._drop(state)
 
     def _at(self, state: str, version: bytes) -> _Hot | None:

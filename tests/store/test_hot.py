@@ -102,6 +102,18 @@ async def test_what_another_worker_forgets_is_not_served_and_leaves_unasked(sett
         await eventually(is_gone, timeout=10)
 
 
+def test_a_space_in_constant_use_is_read_again_after_its_lifetime():
+    now = 0
+    spaces, reads = HotSpaces(clock=lambda: now), []
+    for now in range(0, int(2.5 * hot.LIFETIME), 10):
+        spaces.expire()
+        spaces.see("state", b"v")
+        if (read := spaces.read("state", b"v", "records", [b"field"])).commands:
+            read.parse([[b"record"], b"v"])
+            reads.append(now)
+    assert len(reads) == 3
+
+
 async def test_no_order_of_commits_reads_and_restores_gives_a_stale_record(settings):
     """Commits and restores also fall between the steps of a request, and of a commit."""
     dice, spaces = random.Random(2), HotSpaces()
