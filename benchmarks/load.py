@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import count
+from typing import Any
 
 from harness.quality.datasets import Conversation
 from memd import Memory, wire
@@ -56,12 +57,14 @@ async def store_at_once(memory: Memory, events: Sequence[wire.Turn]) -> float:
     return len(events) / (time.perf_counter() - started)
 
 
-async def time_recalls(memory: Memory, questions: Iterable[tuple[str, str]]) -> list[float]:
-    """Milliseconds for each (space, question), with default settings, one after another."""
+async def time_recalls(
+    memory: Memory, questions: Iterable[tuple[str, str]], **options: Any
+) -> list[float]:
+    """Milliseconds for each (space, question), one after another."""
     times, empty = [], 0
     for space, question in questions:
         started = time.perf_counter()
-        reply = await memory.recall(question, space=space)
+        reply = await memory.recall(question, space=space, **options)
         times.append(1000 * (time.perf_counter() - started))
         empty += not reply.notes
     # A question about a day on which nothing was said rightly gets no note.

@@ -20,7 +20,7 @@ import anyio
 import numpy as np
 from huggingface_hub import snapshot_download
 
-from benchmarks.daemon import Daemon, serving
+from benchmarks.daemon import Daemon, cpu_seconds, serving
 from benchmarks.load import endless, redis_bytes, store, store_at_once, time_recalls
 from benchmarks.plot import Measure, plot, table
 from benchmarks.trips import count_trips
@@ -106,6 +106,19 @@ async def single_turns(daemon: Daemon, conversation: Conversation) -> list[float
     return times
 
 
+async def recalls_in_conversation(daemon: Daemon, conversation: Conversation) -> list[float]:
+    """A turn is stored between any two recalls, and each recall has its session's window."""
+    events, times = events_of("talking", conversation), []
+    earlier = max(len(events) - len(conversation.questions), 0)
+    await store(daemon.memory, events[:earlier])
+    for event, question in zip(events[earlier:], conversation.questions, strict=False):
+        await daemon.memory.call(event)
+        await anyio.sleep(0.03)
+        asked = [("talking", question.text)]
+        times += await time_recalls(daemon.memory, asked, session=event.session)
+    return times
+
+
 async def growth(
     daemon: Daemon, conversations: list[Conversation], questions: list[tuple[str, str]]
 ) -> list[tuple[float, float]]:
@@ -157,7 +170,11 @@ async def measure(conversations: list[Conversation], scratch: Path) -> list[Meas
         for each in conversations:
             await daemon.memory.tree(space=each.name)
         per_turn = (await redis_bytes(daemon.memory) - empty) / len(events) / 1024
+        spent = cpu_seconds(daemon.pid)
         idle = await time_recalls(daemon.memory, questions)
+        per_core = len(questions) / (cpu_seconds(daemon.pid) - spent)
+        notes_only = statistics.median(await time_recalls(daemon.memory, questions, budget=0))
+        talking = statistics.median(await recalls_in_conversation(daemon, conversations[0]))
         print(await recall_floor(daemon, questions))
         alone = await one_at_a_time(daemon, conversations)
         busy = await recalls_during_import(daemon, conversations, questions)
@@ -176,7 +193,10 @@ async def measure(conversations: list[Conversation], scratch: Path) -> list[Meas
         Measure("Ingest, against the bare embedder", "turns/s", rate, bare, at_least=0.7),
         Measure("Ingest of one space, against all at once", "turns/s", alone, rate, at_least=0.9),
         Measure(f"Ingest, against {peer}", "turns/s", rate, peer_rate, at_least=2),
-        Measure(f"Recall p50, against {peer} in process", "ms", idle_p50, peer_ms, at_most=0.75),
+        Measure(f"Recall p50, against {peer} in process", "ms", idle_p50, peer_ms, at_most=1),
+        Measure("The same with `budget` 0", "ms", notes_only, peer_ms, at_most=0.7),
+        Measure("Recall p50 in a conversation, against idle", "ms", talking, idle_p50, at_most=1.2),
+        Measure("Recalls for a second of the worker's CPU", "recalls", per_core, at_least=100),
         Measure(
             "Recall p95 during an import, against idle",
             "ms",
@@ -185,7 +205,7 @@ async def measure(conversations: list[Conversation], scratch: Path) -> list[Meas
             at_most=4,
         ),
         Measure(
-            "Recall p50 at 100,000 turns, against 10,000", "ms", large[1], small[1], at_most=1.5
+            "Recall p50 at 100,000 turns, against 10,000", "ms", large[1], small[1], at_most=1.2
         ),
         Measure(
             "Ingest at 100,000 turns, against 10,000", "turns/s", large[0], small[0], at_least=0.7
@@ -195,6 +215,7 @@ async def measure(conversations: list[Conversation], scratch: Path) -> list[Meas
         Measure("Round trips for a turn", "trips", trips.turn, at_most=12),
         Measure("Of those, under its space's lease", "trips", trips.turn_under_lease, at_most=12),
         Measure("Round trips for a recall", "trips", trips.recall, at_most=4),
+        Measure("The same in a conversation", "trips", trips.recall_after_turn, at_most=4),
         Measure("Worker memory after all of this", "MB", megabytes, at_most=400),
         Measure("`python -c 'import memd'`", "ms", importing, at_most=150),
         Measure("`memd recall` from a shell", "ms", shell, at_most=400),

@@ -7,6 +7,7 @@ They are counts, so a busy machine will do.
 
 import argparse
 from collections.abc import Awaitable
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -26,7 +27,7 @@ _SAMPLES = 60
 # A reply reaches its caller before the worker has tidied up after it.
 _TIDYING_SECONDS = 0.05
 # A worker's tasks are named after their functions.
-_UNDER_LEASE, _UPKEEP = "_hold", "run"
+_UNDER_LEASE, _ANSWERING = "_hold", "attempt"
 _WRITING = "_accept", "_tend_spaces", _UNDER_LEASE
 
 
@@ -38,11 +39,15 @@ class Trips(NamedTuple):
     turn_under_lease: float
     """From opening the space to releasing it."""
     recall: float
+    """From opening the space to having the reply. Taking the request and replying add two."""
+    recall_after_turn: float
+    """The same with a session's window, when a turn was stored since the last recall."""
 
 
 async def count_trips(conversation: Conversation, data_dir: Path) -> Trips:
     settings, events = Settings(data_dir=data_dir), events_of("trips", conversation)
-    questions = [question.text for question in conversation.questions[:_SAMPLES]]
+    texts = [question.text for question in conversation.questions[: 2 * _SAMPLES]]
+    questions, others = texts[::2], texts[1::2]
     async with running(settings) as worker, open_memory(settings, timeout=120) as memory:
         with round_trips(worker.store.redis) as trips:
 
@@ -54,12 +59,16 @@ async def count_trips(conversation: Conversation, data_dir: Path) -> Trips:
 
             await store(memory, events[:-_SAMPLES])
             await memory.tree(space="trips")
-            turns = [await counted(memory.call(event)) for event in events[-_SAMPLES:]]
-            recalls = [await counted(memory.recall(each, space="trips")) for each in questions]
+            turns, talk = [], []
+            for event, question in zip(events[-_SAMPLES:], cycle(questions)):
+                turns.append(await counted(memory.call(event)))
+                asked = memory.recall(question, space="trips", session=event.session)
+                talk.append(await counted(asked))
+            recalls = [await counted(memory.recall(each, space="trips")) for each in others]
     return Trips(
         median(sum(task in _WRITING for task in each) for each in turns),
         median(each.count(_UNDER_LEASE) for each in turns),
-        median(sum(task not in (*_WRITING, _UPKEEP) for task in each) for each in recalls),
+        *(median(each.count(_ANSWERING) - 1 for each in found) for found in (recalls, talk)),
     )
 
 
