@@ -75,7 +75,7 @@ class Conversation:
 
 
 def most_known(thread, call):
-    """How many of a call's messages the table in docs/frameworks.md takes as known."""
+    """How many of a call's messages the table in docs/architecture.md takes as known."""
     size, counts = len(thread), [0]
     for head, new, tail in product(range(size + 1), (0, 1), range(size + 1)):
         stop = head + new + tail
