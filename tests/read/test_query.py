@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memd.read.query import Wants, understand
+from memd.read.tense import Tense
 from memd.store.ids import speaker_digest
 
 NOW = datetime(2025, 6, 11, 12, tzinfo=UTC)
@@ -99,3 +100,17 @@ def test_any_text_is_understood(text, speakers):
     query = read(" ".join([text, *speakers]), speakers, [text])
     assert set(query.identifiers) <= set(query.terms)
     assert set(query.speakers) <= set(map(speaker_digest, speakers))
+
+
+@pytest.mark.parametrize(
+    ("text", "tense"),
+    [
+        ("where do i train on monday nights", Tense.PRESENT),
+        ("where did i train on monday night", Tense.DATED),
+        ("Is my rent higher than it was previously?", Tense.PRESENT),
+        ("What was my rent previously?", Tense.EARLIER),
+        ("what's my previous address", Tense.EARLIER),
+    ],
+)
+def test_a_habit_or_a_comparison_is_about_the_present(text, tense):
+    assert read(text).tense is tense

@@ -228,7 +228,7 @@ _PATTERNS: list[tuple[str, _Resolver]] = [
     (r"(?:(?P<over>over)|at|on|for) the (?P<unit>weekend)(?! of| before| after)", _adjacent),
     (rf"(?:{_WHICH}|on|by|until|since|for) (?P<weekday>{_WEEKDAY_NAMES}|tues?|thurs?|fri)"
      rf"(?!,? (?:the )?\d\d?(?:st|nd|rd|th)? (?:of )?(?:{_MONTH_NAMES})|,? (?:{_MONTH_NAMES})\.? \d"
-     r"| (?:of )?(?:last|this|next) week)", _weekday),
+     r"| (?:of )?(?:last|this|next) week| (?:morning|afternoon|evening|night)s)", _weekday),
     (r"yesterday|last night(?! of)", _fixed(-1, -1)),
     (r"today|tonight|this (?:morning|afternoon|evening)", _fixed(0, 0)),
     (r"tomorrow", _fixed(1, 1)),
