@@ -115,7 +115,29 @@ def test_cached_model_loads_without_the_network_or_telemetry(model, tmp_path):
     env = {"HOME": str(tmp_path), "HF_HUB_CACHE": constants.HF_HUB_CACHE, "PATH": os.defpath}
     assert subprocess.check_output([sys.executable, "-c", script], text=True, env=env) == "[]\n"
     # With telemetry on, the runtime keeps a device id under the home directory.
-    assert list(tmp_path.iterdir()) == []
+    assert [
+        path
+        for path in tmp_path.rglob("*")
+        if path.is_file() and "memd" not in path.relative_to(tmp_path).parts
+    ] == []
+
+
+def test_a_model_is_found_again_without_an_http_client_and_despite_a_broken_link(tmp_path):
+    script = (
+        "import sys; from memd.inference.load import ENGLISH, model_folder;"
+        "print(model_folder(ENGLISH).resolve(), 'httpx2' in sys.modules)"
+    )
+    env = {"HOME": str(tmp_path), "HF_HUB_CACHE": constants.HF_HUB_CACHE, "PATH": os.defpath}
+
+    def find():
+        return subprocess.check_output([sys.executable, "-c", script], text=True, env=env).split()
+
+    folder, _ = find()
+    [link] = [path for path in tmp_path.rglob("*") if path.is_symlink()]
+    link.unlink()
+    link.symlink_to(tmp_path / "gone")
+    assert find() == [folder, "True"]
+    assert find() == [folder, "False"]
 
 
 async def test_prompts_come_from_the_models_config(model, load_folder):
