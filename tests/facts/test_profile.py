@@ -17,6 +17,7 @@ from memd.connection import Connection
 from memd.read.present.lines import Line
 from memd.read.present.pack import pack
 from memd.read.present.profile import Profile, ProfileLine
+from memd.store.space import Space
 from memd.text.echoes import echo_spans, is_packed, without_context
 from memd.text.token_count import estimate_tokens
 
@@ -263,6 +264,7 @@ async def test_it_adds_at_most_one_round_trip_to_a_recall(memory, space, monkeyp
         return await batch(self, commands, **options)
 
     monkeypatch.setattr(Connection, "batch", counted)
+    monkeypatch.setattr(Space, "use_hot_records", lambda _: None)
     await memory.recall("the bus", space=space, profile=0)
     without = len(trips)
     assert ALLERGY in (await memory.recall("the bus", space=space)).context
