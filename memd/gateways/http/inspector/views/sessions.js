@@ -41,6 +41,11 @@ export const draw = ({ items, next }) => [
 export const extent = ({ turns, first, last, live }) =>
   h(
     "span.byline",
-    h("span", `${count(turns, "turn")}, `, time(first), day(first) !== day(last) && [" to ", time(last)]),
+    h(
+      "span",
+      `${count(turns, "turn")}, `,
+      time(first),
+      day(first) !== day(last) && [" to ", time(last)],
+    ),
     live && h("span.badge.new", { title: WINDOW }, "has a window"),
   );
