@@ -147,7 +147,7 @@ def _codex_messages(about: Record, records: Iterable[tuple[str, Record]]) -> Ite
     The model also gets instructions in the user's role, so a prompt is taken from there only in a
     file that does not have the shown ones.
     """
-    unshown: Message | None = None
+    unshown: list[Message] = []
     shows_prompts = False
     is_side_chain = isinstance(source := about.get("source"), dict) and "subagent" in source
     for where, record in records:
@@ -161,17 +161,16 @@ def _codex_messages(about: Record, records: Iterable[tuple[str, Record]]) -> Ite
         place = record.get("timestamp", about.get("timestamp")), about.get("id"), about.get("cwd")
         message = Message(where, *said, *place, "codex")
         if message.role == "assistant":
-            yield from filter(None, (unshown, message))
-            unshown = None
+            yield from (*unshown, message)
+            unshown = []
         elif record["type"] == "event_msg":
-            shows_prompts, unshown = True, None
+            shows_prompts, unshown = True, []
             yield message
         elif shows_prompts or message.text.lstrip().startswith(("<", "# AGENTS.md")):
             yield None
         else:
-            unshown = message
-    if unshown:
-        yield unshown
+            unshown.append(message)
+    yield from unshown
 
 
 def last_answer(path: Path) -> str:

@@ -147,6 +147,13 @@ def test_the_first_format_of_codex_is_read_too(memd, space, tmp_path):
     assert memd.texts(space) == [ASKED, FIXED]
 
 
+def test_codex_keeps_a_prompt_that_was_not_answered_before_the_next(memd, space, tmp_path):
+    said = [("user", ASKED), ("user", "On Linux, I mean"), ("assistant", FIXED)]
+    records = [{"type": "message", "role": role, "content": [text(words)]} for role, words in said]
+    memd("import", save(tmp_path / "rollout.jsonl", [{"id": "one"}, *records]), "--space", space)
+    assert memd.texts(space) == [words for _, words in said]
+
+
 def test_a_folder_goes_to_each_projects_own_space_without_tool_results(
     memd, project, tmp_path, space
 ):
@@ -201,3 +208,18 @@ def test_a_command_can_opt_out_and_so_can_the_folder_where_it_all_began(memd, pr
     two = claude(tmp_path / "two.jsonl", closed, user("Hi"), agent(text(FIXED), cwd=str(project)))
     memd("import", one, two, "--space", space_of(project))
     assert memd.texts(space_of(project)) == [ASKED]
+
+
+@pytest.mark.parametrize("name", ["my\u00a0shop", "仕事\u3000店", "نرم\u200cافزار"])
+def test_a_project_with_any_name_has_its_own_space_and_can_opt_out(memd, tmp_path, name):
+    (folder := tmp_path.resolve() / name).mkdir()
+    memd("import", claude(tmp_path / "one.jsonl", folder, user(ASKED)))
+    (folder / ".memd-off").touch()
+    assert memd.json("import", claude(tmp_path / "two.jsonl", folder, user("Hi")))["stored"] == 0
+    assert memd.texts(space_of(folder)) == [ASKED]
+
+
+@pytest.mark.parametrize("folder", ["/a\0b", "/a\ud800b"])
+def test_a_folder_that_cannot_exist_does_not_stop_an_import(memd, space, tmp_path, folder):
+    memd("import", claude(tmp_path / "one.jsonl", folder, user(ASKED)), "--space", space)
+    assert memd.texts(space) == [ASKED]

@@ -1,6 +1,7 @@
 """Claude Code's and Codex's transcripts, as the turns that `memd hook` would have stored."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -131,8 +132,12 @@ class _Session:
 
 
 def _folder_of(message: Message) -> Path | None:
+    """None unless it is a name that a folder could have."""
     folder = message.folder
-    return Path(folder) if isinstance(folder, str) and folder.isprintable() and folder else None
+    with suppress(UnicodeError):
+        if isinstance(folder, str) and folder and b"\0" not in os.fsencode(folder):
+            return Path(folder)
+    return None
 
 
 def _space_of(message: Message) -> str | None:
