@@ -94,9 +94,11 @@ async def origins_of(
     # A file that has been imported as itself stays so, whatever it comes to hold.
     is_itself = given_name or (place and known.get(at_place[0], known.get(own_key)) == own)
     shared = 0 if is_itself else max((wholes[each] for each in wholes if each in known), default=0)
+    # Once lines are taken out, some that came after the opening are in it.
+    other = known.get(rest_key, own)
     origins = [
-        known.get(at_place[index]) or (known.get(at_start[index], own) if index < shared else own)
-        for index in range(len(lines))
+        known.get(here) or (known.get(at_start[index], other) if index < shared else other)
+        for index, here in enumerate(at_place)
     ]
     rest = known.get(rest_key) or (own if is_all else origins[-1])
 

@@ -119,6 +119,14 @@ def test_a_long_copy_that_was_mended_is_known_to_its_end(stored, tmp_path, monke
     assert stored(chat(tmp_path / "b/chat.jsonl", *"abXdef")) == 1
 
 
+def test_a_long_file_that_moved_may_lose_its_first_lines(stored, tmp_path, monkeypatch):
+    monkeypatch.setattr("memd.importers.identity.OPENING", 3)
+    assert stored(chat(tmp_path / "a/chat.jsonl", *"abcde")) == 5
+    (tmp_path / "a").rename(tmp_path / "b")
+    assert stored(tmp_path / "b/chat.jsonl") == 0
+    assert stored(chat(tmp_path / "b/chat.jsonl", *"cdef")) == 1
+
+
 def test_a_name_tells_pipes_apart_and_follows_a_copy(memd, space, stored, tmp_path):
     for day in "mon", "tue", "mon":
         memd("import", "-", "--as", day, "--space", space, stdin=json.dumps({"text": PILL}))
