@@ -12,6 +12,7 @@ from harness.services import eventually
 from harness.trips import round_trips
 from memd import wire
 from memd.daemon.worker import open_worker
+from memd.notes import pieces
 from memd.store.draft import Draft
 from memd.store.inbox import deliver
 from memd.store.records.work import Arrival
@@ -101,3 +102,18 @@ async def test_a_forget_stops_what_was_being_embedded_early(settings, models):
             await finish(stepper, "ana")
         assert (await Draft.open(stepper.store, "ana")).state.size.notes == 63
         await check(stepper.store, "ana")
+
+
+async def test_a_fault_in_the_next_batch_is_not_held_against_this_one(
+    settings, models, monkeypatch
+):
+    turns, split = talk("ana", 70), pieces.split
+    monkeypatch.setattr(pieces, "split", lambda t: 1 / 0 if t == turns[40].text else split(t))
+    async with by_hand(settings, models) as stepper:
+        await send(stepper, *turns)
+        await stepper.step("ana", False)
+        state = (await Draft.open(stepper.store, "ana")).state
+        assert (state.size.notes, state.poison.suspects) == (32, 0)
+        await finish(stepper, "ana")
+        state = (await Draft.open(stepper.store, "ana")).state
+        assert (state.size.notes, state.size.dead) == (69, 1)

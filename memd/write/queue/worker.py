@@ -1,5 +1,6 @@
 """Working through a space's queue: one batch of jobs at a time, or one suspect (see `poison`)."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import anyio
@@ -44,9 +45,11 @@ class QueueWorker:
             return await commit_and_send(draft)
         try:
             batch = await choose_batch(draft, jobs)
-            is_well = not (is_suspect or self._outage)
-            if is_well and ahead.is_allowed() and (texts := await texts_after(draft, batch)):
-                ahead.begin(models.embedder, texts)
+            if not (is_suspect or self._outage) and ahead.is_allowed():
+                # A fault here is the next batch's, which will meet it again.
+                with suppress(Exception):
+                    if texts := await texts_after(draft, batch):
+                        ahead.begin(models.embedder, texts)
             await do_batch(draft, batch, ahead.for_current(models))
         except Exception as error:
             ahead.drop()
