@@ -25,7 +25,7 @@ async def show(space: Space, addresses: Iterable[int]) -> list[Shown]:
         for address in rows.value["address"][~rows.value["echo"]].tolist()
         if (occurrence := space.occurrences.get(address))
         and (turn := space.turns.get(turn_of(address)))
-        and not (turn.key or turn.has_expired(space.now))
+        and not (turn.key or space.hides(turn))
     ]
 
 

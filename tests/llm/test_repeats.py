@@ -1,5 +1,7 @@
 """An assistant's note that only repeats a user's fact is retired with it, and never the reverse."""
 
+from memd import wire
+from memd.llm.shown import show
 from tests.llm.server import Raw, entry, plain
 
 OLD = "Our parcels go by Swiftmere Carriers"
@@ -81,3 +83,14 @@ async def test_the_users_note_is_retired_though_the_call_about_repeats_fails(sta
         await change_carrier(rig)
         assert await retired(rig) == {OLD}
         assert sum(call.kind == "changes" for call in rig.llm.calls) == 1
+
+
+async def test_a_turn_that_a_forget_has_begun_on_is_shown_to_no_call(start):
+    async with start() as rig:
+        await rig.say((REPEAT, ASSISTANT | {"session": "old"}))
+        await rig.settle()
+        space = await rig.store.open("ana")
+        addresses = await space.get(space.read_window("old"))
+        assert [note.text for note in await show(space, addresses)] == [REPEAT]
+        space.state.forget.event = wire.Forget(space="ana", session="old")
+        assert await show(space, addresses) == []
