@@ -23,7 +23,9 @@ class Ledger:
     def key(self, *, create: bool = False) -> bytes:
         """That of all this spool's marks. Only the holder of the ledger's lock may create it."""
         with suppress(FileNotFoundError, NotADirectoryError):
-            return self._key.read_bytes()
+            # It is empty if its maker was killed, or the disk was full.
+            if key := self._key.read_bytes():
+                return key
         if not create:
             return b""
         self._key.touch(mode=0o600)

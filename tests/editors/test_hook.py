@@ -109,6 +109,13 @@ def test_what_is_kept_of_a_message_is_keyed_and_its_id_is_the_same_everywhere(tm
     assert (len(ids), len(marks)) == (1, 2)
 
 
+def test_a_key_that_was_never_written_out_is_made_again(tmp_path):
+    (spool := Spool(Settings(data_dir=str(tmp_path)))).create()
+    (spool.directory / "ledger.key").touch()
+    ledger = Ledger(spool, "shop", "one")
+    assert ledger.key(create=True) == ledger.key() != b""
+
+
 def test_with_no_id_from_the_editor_only_time_tells_two_events_apart(tmp_path, monkeypatch):
     (spool := Spool(Settings(data_dir=str(tmp_path)))).create()
     ledger, now = Ledger(spool, "shop", "one"), time.time()
