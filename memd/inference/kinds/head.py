@@ -12,9 +12,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from memd.inference.embedder import Vectors
+from memd.inference.fitted import Fitted
 from memd.inference.kinds.features import grams
 
-HEADS = Path(__file__).parent / "heads"
+_HEADS = Fitted(Path(__file__).with_name("heads"))
 WORDS_ONLY = "words"
 
 
@@ -51,24 +52,21 @@ class Head(NamedTuple):
         # A byte for each n-gram's weight loses no accuracy, and keeps the package small.
         step = np.abs(self.grams).max(axis=0) / 127
         steps = np.rint(self.grams / step).astype(np.int8)
-        np.savez_compressed(_file(name), steps=steps, step=step, vector=self.vector, bias=self.bias)
+        file = _HEADS.file(name)
+        np.savez_compressed(file, steps=steps, step=step, vector=self.vector, bias=self.bias)
 
 
 @cache
 def words_head() -> Head:
-    return _load(_file(WORDS_ONLY))
+    return _load(WORDS_ONLY)
 
 
 @cache
 def head_for(embedder: str) -> Head | None:
     """The head that was fitted on this embedder's sentence vectors, if there is one."""
-    return _load(_file(embedder)) if _file(embedder) in HEADS.iterdir() else None
+    return _load(embedder) if _HEADS.has(embedder) else None
 
 
-def _file(name: str) -> Path:
-    return HEADS / f"{name.replace('/', '--')}.npz"
-
-
-def _load(file: Path) -> Head:
-    with np.load(file) as stored:
+def _load(name: str) -> Head:
+    with np.load(_HEADS.file(name)) as stored:
         return Head(stored["steps"] * stored["step"], stored["vector"], stored["bias"])

@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from memd.inference.embedder import Vectors
+from memd.inference.fitted import Fitted
 from memd.inference.kinds.features import grams
 
-FITTED = Path(__file__).with_name("fitted")
+_FITTED = Fitted(Path(__file__).with_name("fitted"))
+fitted_file = _FITTED.file
+is_fitted = cache(_FITTED.has)
 
 
 class Logistic(NamedTuple):
@@ -33,15 +36,6 @@ class Logistic(NamedTuple):
         step = np.abs(self.grams).max() / 127
         steps = np.rint(self.grams / step).astype(np.int8)
         np.savez_compressed(fitted_file(name), steps=steps, step=step, figures=self.figures)
-
-
-def fitted_file(name: str) -> Path:
-    return FITTED / f"{name.replace('/', '--')}.npz"
-
-
-@cache
-def is_fitted(name: str) -> bool:
-    return fitted_file(name) in FITTED.iterdir()
 
 
 @cache

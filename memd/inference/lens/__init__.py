@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from memd.inference.embedder import Vectors, unit_rows
+from memd.inference.fitted import Fitted
 
-_MAPS = Path(__file__).with_name("maps")
+_MAPS = Fitted(Path(__file__).with_name("maps"))
 
 
 class Lens(NamedTuple):
@@ -35,17 +36,14 @@ class Lens(NamedTuple):
         return [self.narrow, self.widen, *(self.for_questions.tables if self.for_questions else ())]
 
     def save(self, embedder: str) -> None:
-        np.savez_compressed(_file(embedder), *(table.astype(np.float16) for table in self.tables))
+        tables = (table.astype(np.float16) for table in self.tables)
+        np.savez_compressed(_MAPS.file(embedder), *tables)
 
 
 @cache
 def lens_for(embedder: str) -> Lens | None:
-    if _file(embedder) not in _MAPS.iterdir():
+    if not _MAPS.has(embedder):
         return None
-    with np.load(_file(embedder)) as stored:
+    with np.load(_MAPS.file(embedder)) as stored:
         narrow, widen, *others = (table.astype(np.float32) for table in stored.values())
     return Lens(narrow, widen, Lens(*others) if others else None)
-
-
-def _file(embedder: str) -> Path:
-    return _MAPS / f"{embedder.replace('/', '--')}.npz"
