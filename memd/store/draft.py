@@ -191,21 +191,12 @@ class Draft(Space):
     def parts(self) -> list[Table[Any, Any] | postings.Edits]:
         """All whose changes a commit writes. A new table goes here too."""
         return [
-            *(self.turns, self.bodies, self.notes, self.occurrences, self.feedback),
-            *(self.ids, self.current, self.sessions, self.dead, self.dead_events),
-            *(self.annotations, self.topics, self.descriptions, self.captions, self.backlog),
-            *(
-                self.rows,
-                self.receipts,
-                self.forgotten,
-                self.forgotten_key,
-                self.sources,
-                self.terms,
-            ),
-            *(
-                self.facets,
-                self.corrections,
-            ),
+            *(self.turns, self.bodies, self.ids, self.current, self.sessions),
+            *(self.feedback, self.corrections, self.annotations),
+            *(self.dead, self.dead_events),
+            *(self.receipts, self.forgotten, self.forgotten_key, self.sources),
+            *(self.notes, self.occurrences, self.rows, self.terms, self.facets),
+            *(self.topics, self.descriptions, self.captions, self.backlog),
         ]
 
     def _writes(self, version: str) -> list[Command]:
