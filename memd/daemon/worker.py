@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ from memd.inference.models import Models, load_models
 from memd.keys import Keys
 from memd.llm.stage import Enricher, load_llm
 from memd.read.answer import Answerer
-from memd.store.hot import HotSpaces
+from memd.store import hot
 from memd.store.indexes.back_ends import open_indexes
 from memd.store.records.state import FORMATS
 from memd.store.space import Store
@@ -30,6 +31,7 @@ from memd.streams.events import EventReader
 from memd.streams.loop import Loops
 from memd.streams.requests import RequestReader
 from memd.streams.schedule import Schedule, Step
+from memd.text import caches
 from memd.write.accept import accept
 from memd.write.language import readiness_of
 from memd.write.step import Stepper
@@ -56,12 +58,14 @@ class Worker:
             self.store.redis, self.store.keys, self.name, self._serves
         )
         self._rollout = Rollout(self.store, self._heartbeat, self.loops)
+        self._cleared_at = time.monotonic()
 
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         """Work until `loops.stop()`, then finish or hand back what is held, within the deadline."""
         await self._heartbeat.beat()
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self.loops.run, "expiry", self._expire_shared)
+            tasks.start_soon(self.loops.run, "cache", self._expire_copies)
             if self.models.multilingual:
                 tasks.start_soon(self.loops.run, "models", self._follow_other_workers)
             if self.settings.role != "recall":
@@ -71,7 +75,6 @@ class Worker:
                 tasks.start_soon(self.loops.run, "upgrade", self._rollout.step)
             if self.settings.role != "ingest":
                 tasks.start_soon(self._answer)
-                tasks.start_soon(self.loops.run, "cache", self._expire_hot_records)
             task_status.started()
             while not self.loops.stopping.is_set():
                 await self.loops.pause(heartbeat.INTERVAL)
@@ -97,10 +100,13 @@ class Worker:
         await outgoing.expire(self.store.redis, self.store.keys)
         await self.loops.pause(_EXPIRY_SECONDS)
 
-    async def _expire_hot_records(self) -> None:
+    async def _expire_copies(self) -> None:
         """It asks nothing of Redis, so that no outage can keep forgotten words here."""
         if self.store.hot:
             self.store.hot.expire()
+        if time.monotonic() > self._cleared_at + hot.LIFETIME:
+            caches.clear()
+            self._cleared_at = time.monotonic()
         await self.loops.pause(_EXPIRY_SECONDS)
 
     async def _accept(self) -> None:
@@ -151,7 +157,7 @@ async def open_worker(settings: Settings, models: Models | None = None) -> Async
         await check_server(redis)
         with refusals_named(redis, "say which commands it has"):
             indexes = await open_indexes(redis, settings)
-        store = Store(redis, Keys(settings.prefix), indexes, HotSpaces())
+        store = Store(redis, Keys(settings.prefix), indexes, hot.HotSpaces())
         models = models or await load_models(settings)
         await try_server(store, models.embedder.dimensions)
         if lacks := await given_up(redis):

@@ -1,8 +1,9 @@
 """Digests, and the ids of notes, which are digests of what was said and by whom."""
 
 import re
-from functools import lru_cache
 from hashlib import blake2b
+
+from memd.text.caches import cached
 
 _NOTE_ID = re.compile("[0-9a-f]{16}")
 
@@ -13,7 +14,7 @@ def digest(*parts: str) -> int:
     return int.from_bytes(blake2b(joined, digest_size=8).digest())
 
 
-@lru_cache(maxsize=50_000)
+@cached(50_000)
 def term_digest(term: str) -> int:
     return digest(term)
 

@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from icu4py.breakers import WordBreaker
 from Stemmer import Stemmer
 
+from memd.text.caches import cached
 from memd.text.english import BASE_FORMS, FILLERS, STOP_WORDS
 from memd.text.sentences import sentences
 
@@ -93,7 +93,7 @@ def _terms(chunk: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-_cached_terms = lru_cache(maxsize=1 << 15)(_terms)
+_cached_terms = cached(1 << 15)(_terms)
 
 
 def _clean(text: str) -> str:
@@ -165,7 +165,7 @@ def _stem(word: str) -> str:
     return stem
 
 
-@lru_cache(maxsize=128)  # A note's names are wanted soon after its keywords.
+@cached(128)  # A note's names are wanted soon after its keywords.
 def _telling_words(text: str) -> Sequence[_Word]:
     found: list[_Word] = []
     for start, end in sentences(text):
@@ -191,7 +191,7 @@ def _words(chunk: str, opens_sentence: bool) -> tuple[tuple[_Word, ...], bool]:
     return tuple(found), opens_sentence
 
 
-_cached_words = lru_cache(maxsize=1 << 15)(_words)
+_cached_words = cached(1 << 15)(_words)
 
 
 def _is_telling(word: str) -> bool:

@@ -1,5 +1,6 @@
 """What a worker keeps of a space is never stale, is bounded, and lets forgotten words go."""
 
+import gc
 import pickle
 import random
 import secrets
@@ -16,7 +17,7 @@ from memd.client.opening import open_memory
 from memd.connection import connect_redis
 from memd.daemon.embedded import running
 from memd.read.answer import Answerer
-from memd.store import hot
+from memd.store import hot, ids
 from memd.store.hot import HotSpaces
 
 pytestmark = pytest.mark.anyio
@@ -98,6 +99,26 @@ async def test_what_another_worker_forgets_is_not_served_and_leaves_unasked(sett
         async def is_gone():
             return not holds(reader, "timbuktu")
 
+        monkeypatch.setattr(hot, "LIFETIME", 0.1)
+        await eventually(is_gone, timeout=10)
+
+
+@pytest.mark.parametrize("role", ["all", "ingest"])
+async def test_forgotten_words_leave_the_caches_of_text_too(settings, monkeypatch, role):
+    def holders():
+        caches = (each for each in gc.get_objects() if type(each) is type(ids.term_digest))
+        own = (each for each in caches if each.__module__.startswith("memd."))
+        return [each for each in own if word in repr(gc.get_referents(each))]
+
+    async def is_gone():
+        return not holders()
+
+    word, settings = str(secrets.randbits(64)), replace(settings, role=role)
+    async with running(settings, await hashed_models()) as worker, open_memory(settings) as memory:
+        await memory.publish(f"The code is {word}", space="s", id="t", wait=True)
+        await memory.forget(space="s", turn="t")
+        await at_rest(worker.store, "s")
+        assert holders()
         monkeypatch.setattr(hot, "LIFETIME", 0.1)
         await eventually(is_gone, timeout=10)
 
