@@ -106,6 +106,7 @@ def check_relations(space):
         if standing := space.notes[number].standing:
             expected.append(relations.standing(standing, number))
     for turn in space.turns.values():
+        expected += [relations.set_aside_with(n) + turn.address.to_bytes(8) for n in turn.unmade]
         if turn.key:
             place = Place(*turn.order, turn.address)
             expected.append(relations.versions_of(digest(turn.key)) + place.packed())

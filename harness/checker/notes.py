@@ -100,8 +100,9 @@ def check_notes(space):
 
 def check_corrections(space):
     bare_pins = {turn.address for turn in space.turns.values() if turn.pin and not turn.notes}
+    unmade = {number for turn in space.turns.values() if turn.failed for number in turn.unmade}
     for number, corrections in space.corrections.items():
-        if not corrections or not (number in space.notes or number in bare_pins):
+        if not corrections or not any(number in each for each in (space.notes, bare_pins, unmade)):
             yield f"corrections without a note: {number}"
         if corrections.held:
             yield f"corrections still held for a queue that is empty: {number}"

@@ -23,8 +23,12 @@ PlacedMark = tuple[int, wire.Mark]
 async def marks_on(space: Space, numbers: Sequence[int], forgets: Forgets) -> list[PlacedMark]:
     """The marks on these notes. One whose note may still wait for the model is among them."""
     repeats = space.read_repeats(numbers, _REPEATS_READ)
-    await space.fetch(space.corrections.load(numbers), space.notes.load(numbers), repeats)
-    turns = {
+    set_aside = space.read_set_aside(numbers, _REPEATS_READ)
+    await space.fetch(
+        space.corrections.load(numbers), space.notes.load(numbers), repeats, set_aside
+    )
+    turns = {number: each for number, each in zip(numbers, set_aside.value, strict=True) if each}
+    turns |= {
         number: [turn_of(a) for a in [place.address for place in places] or [note.latest]]
         for number, places in zip(numbers, repeats.value, strict=True)
         if (note := space.notes.get(number))

@@ -72,8 +72,8 @@ def pass_holds(draft: Draft, number: int, serial: int) -> bool:
 
 
 def release(draft: Draft, number: int) -> None:
-    """A note is gone. Its corrections go too, unless a turn in the queue makes it again."""
-    if draft.corrections.get(number) and draft.queue_length:
+    """A note is gone. Its corrections go too, unless a queued or set-aside turn has it."""
+    if draft.corrections.get(number) and (draft.queue_length or draft.state.size.dead):
         draft.enqueue(work.Review(None, [number], draft.state.issued.serial))
     else:
         drop_until(draft, number, draft.state.issued.serial)

@@ -269,6 +269,13 @@ class Space:
         prefixes = [relations.repeats_of(note) for note in notes]
         return relations.read_places(self.keys.relations, prefixes, limit, until)
 
+    def read_set_aside(self, notes: Iterable[int], limit: int) -> Read[list[list[int]]]:
+        """For each note, some of the set-aside turns that should have made it."""
+        prefixes = [relations.set_aside_with(note) for note in notes]
+        return relations.read_tails(self.keys.relations, prefixes, limit).then(
+            lambda found: [list(map(int.from_bytes, tails)) for tails in found]
+        )
+
     def read_speakers(self) -> Read[list[str]]:
         """Those who speak most."""
         return self._read_items(speakers_command(self.keys), bytes.decode)

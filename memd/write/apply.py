@@ -11,7 +11,7 @@ from memd.store.ids import digest
 from memd.store.records import work
 from memd.store.records.turns import TurnRecord
 from memd.store.times import SECOND, micros
-from memd.write import correct, refused, turns
+from memd.write import aside, correct, refused, turns
 from memd.write.forget.targets import forget
 from memd.write.history import record
 from memd.write.history.unmasked import is_same_when_masked
@@ -182,7 +182,7 @@ async def _apply_turn(
         return False
     elif turn.failed:
         await dead.drop_under(draft, "id", [id])
-        turns.queue_again(draft, entry, turn)
+        aside.queue_again(draft, entry, turn)
     # The words that a forget cut out of it have just passed through Redis's files again.
     draft.outgoing.scrub |= len(turn.digests) > 1
 

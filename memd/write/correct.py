@@ -2,6 +2,7 @@
 
 A correction is stored when its event is applied. Its note may still wait for the model then, so a
 job in the queue looks again: it refreshes the note, or drops the correction if there is none.
+A correction waits for a note whose turn is set aside.
 """
 
 from collections.abc import Sequence
@@ -50,7 +51,7 @@ async def name_replaced(draft: Draft, entry: str, turn: TurnRecord, ids: Sequenc
     for number in numbers:
         corrections.add_replacement(draft, number, _replacement(turn, names_note=True))
     # The turn's own notes are made first, so that they can be named as the successors.
-    _enqueue_reviews(draft, entry, numbers, turn.serial)
+    enqueue_reviews(draft, entry, numbers, turn.serial)
     for replaced in await draft.find(draft.turns, turn.replaces):
         replaced.replaced_by = [*replaced.replaced_by, turn.address]
     for address in turn.replaces:
@@ -79,7 +80,8 @@ async def review(draft: Draft, job: work.Review) -> None:
     await corrections.withdraw_forgotten(draft, absent)
     if job.serial is not None:
         held = {n for n in job.notes if corrections.pass_holds(draft, n, job.serial)}
-        absent = [number for number in absent if number not in held]
+        waiting = zip(absent, await draft.get(draft.read_set_aside(absent, 1)), strict=True)
+        absent = [number for number, turns in waiting if not (turns or number in held)]
         for number in absent:
             corrections.drop_until(draft, number, job.serial)
     await refresh_notes(draft, notes)
@@ -100,7 +102,7 @@ async def review_replaced(draft: Draft, entry: work.Cause, turns: Sequence[TurnR
     if numbers:
         # Done at once where it is small, so that it has happened when `forgotten` is sent.
         await review(draft, work.Review(entry, numbers[:STEP_NOTES]))
-        _enqueue_reviews(draft, entry, numbers[STEP_NOTES:], None)
+        enqueue_reviews(draft, entry, numbers[STEP_NOTES:], None)
 
 
 async def overtake(draft: Draft, pieces: Sequence[Piece]) -> None:
@@ -114,7 +116,7 @@ async def overtake(draft: Draft, pieces: Sequence[Piece]) -> None:
         for by in draft.turns.found(piece.turn.replaced_by):
             corrections.add_replacement(draft, piece.note, _replacement(by, names_note=False))
     held = {p.note: None for p in pieces if corrections.hold(draft, p.note, p.turn.serial)}
-    _enqueue_reviews(draft, None, list(held), draft.state.issued.serial)
+    enqueue_reviews(draft, None, list(held), draft.state.issued.serial)
 
 
 async def forget_turns(draft: Draft, entry: work.Cause, turns: Sequence[TurnRecord]) -> None:
@@ -146,7 +148,7 @@ def _replacement(turn: TurnRecord, *, names_note: bool) -> Replacement:
     return Replacement(turn.address, turn.at, turn.serial, names_note)
 
 
-def _enqueue_reviews(
+def enqueue_reviews(
     draft: Draft, entry: work.Cause, numbers: list[int], serial: int | None
 ) -> None:
     for start in range(0, len(numbers), STEP_NOTES):

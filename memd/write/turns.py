@@ -12,7 +12,6 @@ from memd.store.draft import Draft
 from memd.store.ids import digest
 from memd.store.indexes import postings, relations
 from memd.store.reads import number_field
-from memd.store.records import work
 from memd.store.records.turns import Body, Session, TurnRecord
 from memd.store.space import timeline_member
 from memd.store.times import SECOND, micros, moment
@@ -79,14 +78,6 @@ def add(
     if turn.expires is not None:
         draft.write(("ZADD", keys.expiry, turn.expires, number_field(turn.address)))
     return turn, outdated
-
-
-def queue_again(draft: Draft, entry: work.Cause, turn: TurnRecord) -> None:
-    """Make a set-aside turn's notes. Any turn that replaced it meanwhile found none to replace."""
-    turn.failed = False
-    draft.enqueue(work.Derive(entry, turn.address))
-    for by in turn.replaced_by:
-        draft.enqueue(work.Replace(entry, turn.address, by))
 
 
 async def remove(draft: Draft, turns: Sequence[TurnRecord]) -> list[TurnRecord]:

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from harness.ailing import ailing, ailing_worker
 from harness.checker import at_rest, check, dump, texts, where_is
 from memd import wire
+from memd.admin import dead
+from memd.admin.export import export
 from memd.admin.status import read_status
 from memd.client.opening import open_memory
 from memd.daemon.embedded import running
@@ -116,6 +118,68 @@ async def test_a_turn_that_was_replaced_while_set_aside_comes_back_replaced(
         [old] = (await memory.publish(POISON, space="a", id="My", wait=True)).notes
         assert (await memory.note(old, space="a")).note.superseded_by == new.notes[0]
         await check(memory.transport, "a")
+
+
+async def test_a_note_is_cut_from_a_set_aside_turn_whose_letter_was_dropped(
+    settings, models, memory
+):
+    async with running(settings, models):
+        [note] = (await memory.publish(POISON, space="a", wait=True)).notes
+    async with running(settings, choking(models)) as worker:
+        with pytest.raises(Failed):
+            await memory.publish(POISON, space="a", wait=True)
+        await dead.drop(worker.store, await dead.notices(worker.store, "a"))
+        await memory.forget(space="a", note=note)
+        assert await where_is(memory.transport, "zither") == []
+        await check(memory.transport, "a")
+
+
+async def restore_with_a_turn_set_aside(settings, models, memory):
+    """Returns the id of that turn's note, which was replaced and then marked."""
+    async with running(settings, models) as worker:
+        [old] = (await memory.publish(POISON, space="a", id="My", wait=True)).notes
+        await memory.publish("She plays the harp", space="a", replaces=[old], wait=True)
+        await memory.mark(old, space="a", kind="rule")
+        backup = [event async for event in export(worker.store, "a")]
+        await memory.forget(space="a", all=True)
+    async with running(settings, choking(models)) as worker:
+        await memory.send(backup)
+        assert await texts(memory, "a") == ["She plays the harp"]
+        await check(memory.transport, "a")
+        assert [event async for event in export(worker.store, "a")] == backup
+    return old
+
+
+async def test_a_note_keeps_its_corrections_while_its_turn_is_set_aside(settings, models, memory):
+    old = await restore_with_a_turn_set_aside(settings, models, memory)
+    async with running(settings, models):
+        await memory.publish(POISON, space="a", id="My", wait=True)
+        note = (await memory.note(old, space="a")).note
+        assert (note.outdated, note.kind) == (True, "rule")
+        await check(memory.transport, "a")
+
+
+@pytest.mark.parametrize("by", ["turn", "note"])
+async def test_those_corrections_go_with_the_turn_or_the_note(settings, models, memory, by):
+    old = await restore_with_a_turn_set_aside(settings, models, memory)
+    async with running(settings, models) as worker:
+        await memory.forget(space="a", **{by: {"turn": "My", "note": old}[by]})
+        await check(memory.transport, "a")
+        assert (await worker.store.open("a")).state.size.corrected == 0
+
+
+async def test_a_mark_outlasts_its_turn_for_a_repeat_that_is_set_aside(settings, models, memory):
+    async with running(settings, models):
+        [note] = (await memory.publish(POISON, space="a", id="first", wait=True)).notes
+    async with running(settings, choking(models)):
+        with pytest.raises(Failed):
+            await memory.publish(POISON, space="a", id="again", wait=True)
+        await memory.mark(note, space="a", outdated=True)
+        await memory.forget(space="a", turn="first")
+        await check(memory.transport, "a")
+    async with running(settings, models):
+        await memory.publish(POISON, space="a", id="again", wait=True)
+        assert (await memory.note(note, space="a")).note.outdated
 
 
 async def test_a_failure_that_does_not_repeat_sets_nothing_aside(settings, models, memory):

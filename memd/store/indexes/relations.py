@@ -48,6 +48,11 @@ def dead_under(field: str, value: str) -> bytes:
     return b"d" + digest(field, value).to_bytes(8)
 
 
+def set_aside_with(note: int) -> bytes:
+    """The set-aside turns that should have made a note."""
+    return b"w" + note.to_bytes(8)
+
+
 def shown_to(turn: int) -> bytes:
     """The annotations whose calls were shown a turn."""
     return b"a" + turn.to_bytes(8)

@@ -92,6 +92,8 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
     """For a recorded message, the digest of the id that its framework gave it."""
     replaced_by: list[int] = []
     """The addresses of the turns whose `replaces` names it."""
+    unmade: list[int] = []
+    """While it is set aside, the notes that it should have made."""
 
     @property
     def is_read(self) -> bool:

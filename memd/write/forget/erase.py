@@ -9,7 +9,7 @@ from memd.notes.remove import remove_occurrences
 from memd.store.draft import Draft
 from memd.store.records import work
 from memd.store.records.turns import TurnRecord
-from memd.write import correct, turns
+from memd.write import aside, correct, turns
 
 STEP_OCCURRENCES = 32
 
@@ -75,3 +75,5 @@ async def remove_turns(draft: Draft, entry: work.Cause, bare: Sequence[TurnRecor
         if count < heir.pieces:
             draft.enqueue(work.SyncOutdated(entry, heir.address, count))
     await correct.forget_turns(draft, entry, bare)
+    for turn in bare:
+        aside.take_out(draft, turn)

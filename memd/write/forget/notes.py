@@ -13,10 +13,10 @@ from memd.store.ids import note_id, parse_note_id
 from memd.store.records import work
 from memd.store.records.notes import NoteRecord
 from memd.store.records.turns import TurnRecord
+from memd.write import aside
 from memd.write.correct import review_replaced
 from memd.write.forget.erase import STEP_OCCURRENCES, remove_turns
 from memd.write.history.unmasked import keep_masked_digests
-from memd.write.turns import queue_again
 
 _JOBS_SEARCHED = 256
 
@@ -28,7 +28,8 @@ async def forget_notes(draft: Draft, entry: str, ids: Sequence[str]) -> bool:
         return True
     progress = draft.state.forget
     while page := numbers[progress.erased_notes :][:STEP_OCCURRENCES]:
-        if not await _drop_letters(draft, entry, page):
+        letters = await dead.take_under(draft, "note", map(note_id, page))
+        if letters or await _queue_set_aside(draft, entry, page):
             return False
         if notes := await draft.find(draft.notes, page):
             await _cut_from_turns(draft, entry, notes, set(numbers))
@@ -38,18 +39,15 @@ async def forget_notes(draft: Draft, entry: str, ids: Sequence[str]) -> bool:
     return is_done and await dead.drop_under(draft, "note", [dead.ANY])
 
 
-async def _drop_letters(draft: Draft, entry: str, numbers: Sequence[int]) -> bool:
-    """Drop the dead letters that hold these notes' words. True if there were none.
-
-    A turn that was set aside goes back in the queue, where the words are then cut out of it.
-    """
-    letters = await dead.take_under(draft, "note", map(note_id, numbers))
-    ids = [letter.id for letter in letters if letter.id and letter.code == "failed"]
-    addresses = await draft.find(draft.ids, ids)
-    for turn in await draft.find(draft.turns, addresses):
-        if turn.failed:
-            queue_again(draft, entry, turn)
-    return not letters
+async def _queue_set_aside(draft: Draft, entry: str, numbers: Sequence[int]) -> bool:
+    """Queue some set-aside turns with these notes, to be cut there. False if there are none."""
+    found = await draft.get(draft.read_set_aside(numbers, STEP_OCCURRENCES))
+    addresses = sorted({address for each in found for address in each})[:STEP_OCCURRENCES]
+    waiting = [turn for turn in await draft.find(draft.turns, addresses) if turn.failed]
+    await dead.drop_under(draft, "id", [turn.id for turn in waiting])
+    for turn in waiting:
+        aside.queue_again(draft, entry, turn)
+    return bool(waiting)
 
 
 async def _cut_from_turns(

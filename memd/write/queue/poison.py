@@ -20,13 +20,12 @@ from memd.inference.models import Models
 from memd.notes.pieces import find_spans, pieces_of
 from memd.store import dead
 from memd.store.draft import Draft, Stale
-from memd.store.ids import note_id
 from memd.store.records import work
 from memd.store.records.state import Poison
 from memd.store.records.turns import TurnRecord
 from memd.streams.heartbeat import read_last_beats
 from memd.streams.loop import where
-from memd.write import turns
+from memd.write import aside, turns
 from memd.write.queue import retries
 from memd.write.queue.jobs import MOST_JOBS
 
@@ -98,14 +97,14 @@ def _describe(error: Exception) -> str:
     return str(error) if is_ours else f"{type(error).__name__} at {where(error)}"
 
 
-async def _notes_of(draft: Draft, turn: TurnRecord) -> list[str]:
-    """The notes that a turn should have made, so that a forget of one finds the turn."""
+async def _notes_of(draft: Draft, turn: TurnRecord) -> list[int]:
+    """The notes that a turn should have made."""
     turn, body = copy(turn), copy(draft.bodies[turn.address])
     try:
         await find_spans(turn, body)
     except Exception:  # noqa: BLE001
         return []  # Splitting is what failed, so the turn has no notes.
-    return sorted({note_id(piece.note) for piece in pieces_of(draft.name, turn, body)})
+    return sorted({piece.note for piece in pieces_of(draft.name, turn, body)})
 
 
 async def _set_aside(draft: Draft, job: work.Job, reason: str) -> None:
@@ -115,7 +114,7 @@ async def _set_aside(draft: Draft, job: work.Job, reason: str) -> None:
     if isinstance(job, work.Derive):
         await draft.fetch(draft.turns.load([job.turn]), draft.bodies.load([job.turn]))
         if turn := draft.turns.get(job.turn):
-            turn.failed = True
+            aside.put(draft, turn, await _notes_of(draft, turn))
             retries.plan(draft, job)
             event = turn.as_event(draft.name, draft.bodies[job.turn].text)
             # The turns of one `record` share its entry, and each needs a letter of its own.
@@ -124,5 +123,4 @@ async def _set_aside(draft: Draft, job: work.Job, reason: str) -> None:
             if draft.dead.get(entry):
                 entry = f"0-{turn.serial}"
             await dead.drop(draft, [entry])
-            notes = await _notes_of(draft, turn)
-            dead.bury(draft, entry, turns.as_fields(event), "failed", reason, None, notes)
+            dead.bury(draft, entry, turns.as_fields(event), "failed", reason, None)

@@ -9,7 +9,7 @@ from memd.store.draft import Draft
 from memd.store.records import work
 from memd.store.records.state import Retry
 from memd.store.times import SECOND
-from memd.write import turns
+from memd.write import aside
 
 WAITS_SECONDS = (10, 60, 300, 1800, 3 * 3600, 24 * 3600)
 _MOST_WAITING = 128
@@ -48,5 +48,5 @@ async def queue_next(draft: Draft) -> None:
     # It stays listed after its last try too, so that failing then does not start it afresh.
     retry.tries += 1
     retry.due = draft.now + int(WAITS_SECONDS[min(retry.tries, len(WAITS_SECONDS) - 1)] * SECOND)
-    turns.queue_again(draft, retry.entry, turn)
+    aside.queue_again(draft, retry.entry, turn)
     draft.state.poison.suspects = 1

@@ -1,0 +1,40 @@
+"""Turns that are set aside: stored, but without the notes that they should have made.
+
+Each is listed under those notes. So a forget of one finds the turn, and a correction of one waits
+for it.
+"""
+
+from collections.abc import Sequence
+
+from memd.store.draft import Draft
+from memd.store.indexes import relations
+from memd.store.records import work
+from memd.store.records.turns import TurnRecord
+from memd.write.correct import enqueue_reviews
+
+
+def put(draft: Draft, turn: TurnRecord, notes: Sequence[int]) -> None:
+    turn.failed, turn.unmade = True, list(notes)
+    for note in notes:
+        draft.relate(_member(turn, note))
+
+
+def queue_again(draft: Draft, entry: work.Cause, turn: TurnRecord) -> None:
+    """Make its notes. Any turn that replaced it meanwhile found none to replace."""
+    draft.enqueue(work.Derive(entry, turn.address))
+    for by in turn.replaced_by:
+        draft.enqueue(work.Replace(entry, turn.address, by))
+    take_out(draft, turn)
+
+
+def take_out(draft: Draft, turn: TurnRecord) -> None:
+    """It is queued again, or erased. Corrections go if the queue does not make their notes."""
+    for note in turn.unmade:
+        draft.unrelate(_member(turn, note))
+    if draft.state.size.corrected:
+        enqueue_reviews(draft, None, turn.unmade, draft.state.issued.serial)
+    turn.failed, turn.unmade = False, []
+
+
+def _member(turn: TurnRecord, note: int) -> bytes:
+    return relations.set_aside_with(note) + turn.address.to_bytes(8)
