@@ -109,7 +109,8 @@ def test_the_blocking_binding_has_the_same_methods_and_tools(address, space):
         chat.record([user(f"Box {number} holds {number} pears") for number in range(20)])
         [id] = json.loads(remember("Ana likes tea"))["remembered"]
         assert "tea" in chat.context("drinks") and "tea" in recall()
-        assert json.loads(recall(query="What does Ana like?").splitlines()[1])["id"] == id
+        lines = map(json.loads, recall(query="What does Ana like?").splitlines())
+        assert next(line["id"] for line in lines if "profile" not in line) == id
         assert forget(id) == "Forgotten." != forget(id)
         *first, more = list_().splitlines()
         assert len({*first, *list_(json.loads(more)["next"]).splitlines()}) == 20

@@ -6,6 +6,7 @@ import pytest
 
 from memd import wire
 from memd.client.opening import open_memory
+from memd.daemon.embedded import running
 from memd.wire.http import MAX_BODY_BYTES
 from memd.wire.messages import AGENT_EVENTS
 from tests.gateways.serving import open_door
@@ -183,7 +184,17 @@ async def test_the_command_line_creates_lists_and_revokes_tokens(door, memory, s
     assert (await door.client.get("/v1/spaces")).status_code == 401
 
 
-async def test_schemathesis_finds_no_server_error(door, memory, space, tmp_path):
+async def test_schemathesis_finds_no_server_error(settings, models, space, tmp_path):
+    # It revokes the tokens that it finds, so it gets a worker that no other test uses.
+    async with (
+        running(settings, models),
+        open_memory(settings, timeout=30) as memory,
+        open_door(memory) as door,
+    ):
+        await run_schemathesis(door, memory, space, tmp_path)
+
+
+async def run_schemathesis(door, memory, space, tmp_path):
     await memory.publish("I moved to Lisbon in May. Ben likes tea.", space=space, wait=True)
     # A made-up space is empty, so requests are steered to this one, and events away from it.
     document = (await door.client.get("/openapi.json")).json()
