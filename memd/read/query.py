@@ -61,6 +61,8 @@ class Wants(Flag):
     AGENTS_WORDS = auto()
     OWN_FACT = auto()
     """It asks about the asker, and about nobody else."""
+    HELP = auto()
+    """It sets a task, tells of a problem or asks how, and does not ask for a fact."""
 
 
 _WANTS = {
@@ -74,6 +76,9 @@ _WANTS = {
     r"|\byou(?:'ve| had| have)? (?:\w+[^e\W]ed|said|told|gave|wrote|made|found|ran|chose)\b",
 }
 _QUESTION = re.compile(r"\b(?:what|which|when|where|who|whose|why|how)\b")
+_ASKS_FOR_HELP = re.compile(
+    r"\b(?:why|how (?:do|did|can|to|should)|what \w+ (?:i|we|you) do|fix)\b"
+)
 _POINTS_BACK = re.compile(
     r"^\W*(?:and|what about|how about)\b|\b(?:it|its|he|she|they|him|her|them|his|their)\b"
     r"|\b(?:that|this|those|these|there|then)(?: one)?\W*$|\b(?:is|was|did|does|about) that\b"
@@ -279,6 +284,8 @@ def _wants(lower: str, *, names_someone: bool, names_time: bool) -> Wants:
     is_question = _QUESTION.search(lower) or lower.endswith(("?", "？"))
     if 0 < len(lower.split(maxsplit=3)) <= 3 and not (is_question or names_time):
         wants |= Wants.THESE_WORDS
+    if not is_question or _ASKS_FOR_HELP.search(lower):
+        wants |= Wants.HELP
     if names_someone or Wants.AGENTS_WORDS in wants:
         wants &= ~Wants.ASKERS_WORDS
     if is_question and Wants.ASKERS_WORDS in wants and not _SOMEBODY_ELSE.search(lower):

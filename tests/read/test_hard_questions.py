@@ -186,3 +186,29 @@ async def test_neighbours_follow_time_whatever_the_order_of_publishing(memory, s
     reply = await memory.recall("What is my puppy called?", space=space)
     [name] = [note for note in reply.notes if note.text == "Biscuit"]
     assert 'answering "What did you name the puppy?"' in name.context
+
+
+FIXES = {
+    "tests fail with ECONNREFUSED 127.0.0.1:5432 fix it": "Postgres was not running. I start it "
+    "in the pretest script now.",
+    "build dies with ERR_OSSL_EVP_UNSUPPORTED": "Webpack 4 needs an old provider. I moved to 5.",
+    "getting EADDRINUSE on start": "A stale dev server held port 3000. A predev script frees it.",
+}
+
+
+@pytest.mark.parametrize(
+    ("query", "fix"),
+    [
+        ("ECONNREFUSED 5432 again", "pretest"),
+        ("why do i get ERR_OSSL_EVP_UNSUPPORTED", "Webpack"),
+        ("i'm getting EADDRINUSE again, what did we do last time?", "port 3000"),
+    ],
+)
+async def test_a_problem_that_returns_brings_the_reply_that_fixed_it(memory, space, query, fix):
+    for number, (problem, reply) in enumerate(FIXES.items()):
+        exchange = [("user", problem), ("assistant", reply)]
+        await memory.bind(space, f"s{number}").record(exchange)
+    await tell(memory, space, [{"text": fact, "session": fact} for fact in FACTS.values()])
+    reply = await memory.recall(query, space=space, min_score=0.6)
+    [answer] = [note.text for note in reply.notes if note.role == "assistant"]
+    assert fix in answer and answer in reply.context

@@ -56,8 +56,9 @@ def test_dates_count_from_the_time_of_asking():
         ("When is the launch?", Wants.TIME),
         ("How much did I pay?", Wants.AMOUNT | Wants.ASKERS_WORDS | Wants.OWN_FACT),
         ("What did you tell me about taxes?", Wants.AGENTS_WORDS),
-        ("pottery class", Wants.THESE_WORDS),
-        ("Why is the sky blue?", Wants(0)),
+        ("pottery class", Wants.THESE_WORDS | Wants.HELP),
+        ("Why is the sky blue?", Wants.HELP),
+        ("What colour is the sky?", Wants(0)),
     ],
 )
 def test_the_kind_of_answer_is_read_from_the_question(text, wants):

@@ -19,6 +19,7 @@ from memd.read.rank.generated import follow, lift_sources
 from memd.read.rank.measures import Features, Measures, Places
 from memd.read.rank.network import Network
 from memd.read.rank.relevance import worth_a_line
+from memd.read.rank.replies import lift_reply
 from memd.read.rank.score import evidence, score
 from memd.read.rank.second_opinion import second_opinion
 from memd.read.rank.threads import guess, pair_up
@@ -126,6 +127,8 @@ def order(
 
     promise = rules.bridged(m, subject.belief)
     add("rules.second_hop", rules.second_hop(promise, totals))
+    reply = lift_reply(m, totals)
+    add("rules.reply", reply.gains)
     generated = lift_sources(m, totals)
     add("rules.same_turn", rules.same_turn(m, totals + generated.gains))
     add("rules.generated", generated.gains)
@@ -138,7 +141,7 @@ def order(
     best_first = np.lexsort((-m.rows["at"], -totals))
     # Only a guess that won is trusted enough to share its leader's score.
     sources = np.where(totals >= totals[sources], sources, np.arange(len(totals)))
-    sources = sources[generated.sources][versions.sources]
+    sources = sources[reply.sources][generated.sources][versions.sources]
     found = evidence(m, subject.features | {"bridged": promise}, totals, sources)
     return Ordered(
         best_first[~generated.is_dropped[best_first]], parts, found, versions.successions, m

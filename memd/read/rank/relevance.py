@@ -13,7 +13,7 @@ _FAIR, _LEAST, _LEAST_FOR_A_RIVAL = 0.15, 0.03, 0.015
 _RIVALS, _WHOLE_TURNS = 6, 3
 _CLOSE, _FAR_BEHIND = 3.0, 5.0
 """Distances from the best note, in the sum that orders them."""
-_LINKS = "thread.", "rules.second_hop", "rules.generated"
+_LINKS = "thread.", "rules.second_hop", "rules.reply", "rules.generated"
 """The parts of that sum which a note has from being linked to a good one."""
 _UNRELATED_COSINE = 0.13
 _LONGEST_CHATTER = 12

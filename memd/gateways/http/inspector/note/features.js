@@ -47,6 +47,7 @@ export const FEATURES = {
   "rules.retired": "Somebody retired it",
   "rules.said_then": "Whether it was said in the period asked about",
   "rules.someone_else": "It is about someone other than the person asked about",
+  "rules.reply": "It answered a request like this one",
   "rules.second_hop": "It shares a rare name with a likely answer",
   "rules.same_turn": "Another piece of its turn is ahead",
   "rules.generated": "An LLM wrote it, or wrote about it",
