@@ -46,7 +46,9 @@ class Found(NamedTuple):
 
 
 def reads_ahead(store: Store, name: str, request: wire.Read) -> list[Command]:
-    """What a recall needs before it can embed, and so reads when it opens a space."""
+    """What a request needs before its other reads, and so reads when it opens a space."""
+    if isinstance(request, wire.GetProfile):
+        return [speakers_command(store.keys.space(name))]
     if not isinstance(request, wire.Recall):
         return []
     keys, session = store.keys.space(name), request.session if name == request.space else None
@@ -100,7 +102,8 @@ class _Search:
         self._explanation = wire.Explanation(strategy="flat")
         # The pins and the profile's lists come with the next round trip.
         self._pins = read_pins(space, past=request.as_of is not None)
-        self._reader = ProfileReader(space, request, profile_room(request, window) if is_own else 0)
+        room = profile_room(request, window) if is_own else 0
+        self._reader = ProfileReader(space, request, room, speakers)
         space.defer(self._pins)
 
     async def run(self, embed: Embed, reranking: Reranking | None) -> Found:
@@ -161,7 +164,7 @@ class _Search:
     ) -> Found:
         results = await results_of(scope, ranked, self._request, len(self._window), query)
         known = {turn.id for turn in self._window}
-        profile, _ = await self._reader.read(scope, self._speakers, known=known)
+        profile, _ = await self._reader.read(scope, known=known)
         return Found(results, await pinned_lines(scope, pinned), profile, self._explanation)
 
     async def _scope(self) -> Scope:

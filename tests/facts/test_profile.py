@@ -287,3 +287,15 @@ def test_any_profile_keeps_its_budget_and_frame_and_is_known_again(said, room):
     rows = [row for row in context.split("\n")[1:] if not row.startswith(" | ")]
     assert len(rows) <= len(said) and all(map(echo_spans, rows))
     assert without_context(context) == ""
+
+
+async def test_the_only_person_in_a_space_gets_it_all_however_they_were_named(memory, space):
+    await memory.publish(ALLERGY, space=space, at="2025-01-05")
+    await memory.publish(METRIC, space=space, speaker="sam", at="2025-02-05")
+    own = await shown(memory, space, speaker="Sam")
+    assert own == f"[Profile of sam]\n- [Feb 2025]: {METRIC}\n- [Jan]: {ALLERGY}"
+    assert ALLERGY in await memory.bind(space=space, speaker="Sam").context("lunch")
+    assert await shown(memory, space, speaker="Ben") == ""
+
+    await memory.publish(JOB, space=space, speaker="Ben")
+    assert ALLERGY not in await shown(memory, space, speaker="sam")

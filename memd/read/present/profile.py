@@ -75,8 +75,7 @@ class Section(NamedTuple):
 
 def lay_out_profile(profile: Profile, room: int, pinned: Sequence[Line]) -> Section:
     """As many lines as fit, taken best first. What a pin says already is left out."""
-    people = {each.line.speaker for each in profile.lines if each.is_speech}
-    is_shared = profile.is_shared or len(people) > 1
+    is_shared = profile.is_shared
     header = _SHARED if is_shared else _header(profile.lines)
     room = min(room, profile.room)
     left = room - estimate_tokens(header) - 1
@@ -119,7 +118,8 @@ def _precedence(group: Sequence[ProfileLine]) -> tuple[object, ...]:
 
 
 def _header(lines: Sequence[ProfileLine]) -> str:
-    name = next((owner_and_remarks(e.line)[0] for e in lines if e.is_speech), "user")
+    named = (each.line for each in lines if each.is_speech and each.line.speaker)
+    name = next((owner_and_remarks(line)[0] for line in named), "user")
     return "[Profile]" if name == "user" else f"[Profile of {name}]"
 
 

@@ -14,15 +14,14 @@ async def profile(
     space: Space, request: wire.GetProfile, embedder: Embedder | None
 ) -> wire.ProfileReply:
     """Only a `query` needs the embedder."""
-    reader = ProfileReader(space, request, request.budget)
-    speakers, pins = space.read_speakers(), read_pins(space, past=request.as_of is not None)
-    await space.fetch(speakers, pins)
+    reader = ProfileReader(space, request, request.budget, await space.get(space.read_speakers()))
+    pins = await space.get(read_pins(space, past=request.as_of is not None))
     scope = await resolve_scope(space, request.filter, request.as_of)
-    turns = await pinned_turns(scope, pins.value, request.budget)
+    turns = await pinned_turns(scope, pins, request.budget)
     query = await embedder.embed_query(request.query) if embedder and request.query else None
     await reader.list_notes(scope)
     reader.choose(query)
-    found, items = await reader.read(scope, speakers.value, as_notes=True)
+    found, items = await reader.read(scope, as_notes=True)
 
     head = lay_out_head(await pinned_lines(scope, turns), found, request.budget)
     shown = await pinned_notes(scope, turns, head.pinned)

@@ -47,8 +47,19 @@ _Weighed = tuple[float, Loaded, ProfileLine]
 class ProfileReader:
     """Make it early, so that its first read can share the round trip of another."""
 
-    def __init__(self, space: Space, request: wire.Recall | wire.GetProfile, room: int) -> None:
-        self._space, self._speaker, self._room = space, request.speaker, room
+    def __init__(
+        self,
+        space: Space,
+        request: wire.Recall | wire.GetProfile,
+        room: int,
+        speakers: Sequence[str],
+    ) -> None:
+        self._space, self._room = space, room
+        # Where nobody else has spoken by name, turns with no speaker are the asker's too.
+        asker = request.speaker
+        is_alone = asker and all(each.casefold() == asker.casefold() for each in speakers)
+        self._speaker = None if is_alone else asker
+        self._may_be_shared, self._has_several = not asker, len(speakers) > 1
         self._limit = min(max(_WEIGHED, room // _SHORT_LINE_TOKENS), _LISTED)
         self._grades: dict[int, int] = {}
         self._listed: Rows | None = None
@@ -110,12 +121,7 @@ class ProfileReader:
         self._space.defer(*read_words(self._space, list(self._added)))
 
     async def read(
-        self,
-        scope: Scope,
-        speakers: Sequence[str],
-        *,
-        known: Container[str] = (),
-        as_notes: bool = False,
+        self, scope: Scope, *, known: Container[str] = (), as_notes: bool = False
     ) -> tuple[Profile, dict[str, Loaded]]:
         """The lines, and their notes by id. With `as_notes`, those have all that a reply shows.
 
@@ -140,7 +146,9 @@ class ProfileReader:
         weighed.sort(key=itemgetter(0), reverse=True)
         lines = [line for _, _, line in weighed]
         notes = {line.line.note: item for _, item, line in weighed}
-        return Profile(lines, self._room, len(speakers) > 1 and self._speaker is None), notes
+        people = {each.line.speaker for each in lines if each.is_speech}
+        is_shared = self._may_be_shared and (self._has_several or len(people) > 1)
+        return Profile(lines, self._room, is_shared), notes
 
     def _sentences(self, item: Loaded, grades: bytes) -> Iterator[_Weighed]:
         """A line for each of a note's sentences that has a grade."""
