@@ -80,3 +80,10 @@ def test_forget_about_erases_only_what_the_person_chooses(memd, space):
     memd(*about, stdin=f"named {number.strip(' [')}\n")
     left = [text.strip() for text in memd.texts(space)]
     assert left == [CHAT[0], "By the way, my passport expires in June."]
+
+
+def test_forget_about_shows_what_is_current_again(memd, space):
+    old = publish(memd, space, "I take 100mg of my antidepressant")
+    memd("correct", old, "I take sertraline 25mg", "--space", space)
+    shown = memd("forget", "--about", "sertraline", "--space", space, stdin="named\n")
+    assert "100mg" in shown.partition("Current again")[2]

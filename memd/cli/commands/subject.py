@@ -33,7 +33,8 @@ class Choice(NamedTuple):
 async def forget_about(memory: Client, space: str, subject: str) -> None:
     if not subject.strip():
         raise Invalid("--about must name a subject")
-    choices = await _show_findings(memory, space, subject)
+    stored = await _all_notes(memory, space)
+    choices = await _show_findings(memory, space, subject, stored)
     if not choices:
         say("Nothing found.")
         return
@@ -46,16 +47,24 @@ async def forget_about(memory: Client, space: str, subject: str) -> None:
         await memory.forget(space=space, turn=turn)
     erased = [count(len(ids), noun) for noun, ids in (("note", notes), ("turn", turns)) if ids]
     say(f"Erased {' and '.join(erased)}." if erased else "Nothing was erased.")
+    if erased:
+        await _show_revived(memory, space, {note.id for note in stored if note.outdated})
 
 
-async def _show_findings(memory: Client, space: str, subject: str) -> list[Choice]:
+async def _show_revived(memory: Client, space: str, outdated: set[str]) -> None:
+    """Erasing a note makes the one that it had superseded current again."""
+    notes = await _all_notes(memory, space) if outdated else []
+    if revived := [note for note in notes if note.id in outdated and not note.outdated]:
+        say("", bold("Current again. Use memd correct on any that is not true:"))
+        say(*(row for note in revived for row in show.note(note)))
+
+
+async def _show_findings(
+    memory: Client, space: str, subject: str, stored: list[wire.Note]
+) -> list[Choice]:
     """Every text is read: a search would miss old versions, and turns that have no notes."""
     word = _whole_word(subject)
-    notes = {
-        item.id: item
-        async for item in _everything(memory, space, "notes")
-        if isinstance(item, wire.Note) and word.search(item.text)
-    }
+    notes = {note.id: note for note in stored if word.search(note.text)}
     covered = {turn for note in notes.values() for turn in note.turns}
     turns = [
         item
@@ -94,6 +103,10 @@ async def _show_findings(memory: Client, space: str, subject: str) -> list[Choic
         say(f"{label(Choice('turn', turn.id, True))} {head}")
         say(paragraph(_excerpt(turn.text), "    "), "")
     return list(numbers)
+
+
+async def _all_notes(memory: Client, space: str) -> list[wire.Note]:
+    return [n async for n in _everything(memory, space, "notes") if isinstance(n, wire.Note)]
 
 
 async def _everything(
