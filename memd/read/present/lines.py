@@ -4,11 +4,11 @@ import re
 from calendar import monthrange
 from collections.abc import Iterable
 from datetime import date, datetime
-from functools import lru_cache
 from urllib.parse import quote
 
 import msgspec
 
+from memd.text.caches import cached
 from memd.text.dates.find import Period
 from memd.wire.payloads import without_payloads
 
@@ -82,7 +82,7 @@ def beginning(text: str, length: int) -> str:
     return text[: space if space > 0 else length].rstrip() + "…"
 
 
-@lru_cache(maxsize=256)
+@cached(256)
 def _attribution(speaker: str | None, role: str) -> tuple[str, str | None]:
     """A name, and the role where the name alone would hide or misstate it."""
     name = _label(speaker or "", 64) or role
@@ -90,7 +90,7 @@ def _attribution(speaker: str | None, role: str) -> tuple[str, str | None]:
     return name, None if is_plain or name == role else role
 
 
-@lru_cache(maxsize=256)
+@cached(256)
 def _document(source: str) -> tuple[str, str]:
     """A path or URL stays usable: only what could pass for the frame is percent-encoded."""
     name = _one_line(source, _LONGEST_SOURCE)
