@@ -37,6 +37,10 @@ class NotFound(MemdError):
     code = "not_found"
 
 
+def no_such_note(space: str) -> NotFound:
+    return NotFound(f"space {space!r} has no such `note`")
+
+
 class Forbidden(MemdError):
     """The sender may not use that space."""
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from memd import wire
-from memd.errors import Invalid, NotFound
+from memd.errors import Invalid, no_such_note
 from memd.read.filters import resolve_scope
 from memd.read.present.load import Loaded, hits_of, load
 from memd.read.present.show import as_note, as_turns
@@ -112,7 +112,7 @@ async def note(space: Space, request: wire.GetNote) -> wire.NoteReply:
             history = await _history(space, record, items[0])
             before, after = await _turns_around(space, items[0].turn)
             return wire.NoteReply(note=shown, history=history, before=before, after=after)
-    raise NotFound("`note` is not a note of this space")
+    raise no_such_note(space.name)
 
 
 async def _turns_around(

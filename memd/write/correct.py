@@ -8,6 +8,7 @@ A correction waits for a note whose turn is set aside.
 from collections.abc import Sequence
 
 from memd import wire
+from memd.errors import no_such_note
 from memd.facts import corrections
 from memd.notes.pieces import Piece
 from memd.notes.refresh import refresh_notes
@@ -89,8 +90,7 @@ async def review(draft: Draft, job: work.Review) -> None:
         await draft.fetch(draft.turns.load(turn_of(note.latest) for note in notes.values()))
         for note in notes.values():
             draft.announce("evolved", note.number, draft.turns[turn_of(note.latest)])
-    message = "`note` is not a note of this space"
-    not_found = wire.Error(id=job.id, code="not_found", message=message)
+    not_found = wire.Error.of(no_such_note(draft.name), job.id)
     draft.reply(job.reply_to, not_found if absent else wire.Done(id=job.id))
 
 

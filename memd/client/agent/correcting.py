@@ -2,7 +2,7 @@
 
 from memd import wire
 from memd.client.calls import Client
-from memd.errors import NotFound
+from memd.errors import no_such_note
 from memd.wire.messages import MAX_K, MAX_QUERY_BYTES
 
 # The fields that a correction takes over. The inspector gets these lists too.
@@ -22,7 +22,7 @@ async def correct_note(
     page = await memory.list(space=space, of="turns", filter={"ids": old.turns[0]})
     turn = next((each for each in page.items if isinstance(each, wire.StoredTurn)), None)
     if turn is None:
-        raise NotFound("`note` is not a note of this space")
+        raise no_such_note(space)
     kind = next(filter(None, [kind, *reversed(marked), turn.kind]), None)
     same = {name: getattr(old, name) for name in KEPT_OF_NOTE}
     same |= {name: getattr(turn, name) for name in KEPT_OF_TURN}

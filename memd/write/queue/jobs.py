@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from memd import wire
 from memd.credentials.masking import count_masks
+from memd.errors import no_such_note
 from memd.inference.models import Models
 from memd.llm.annotate import annotate
 from memd.notes.derive import derive
@@ -218,7 +219,7 @@ async def _rate(draft: Draft, job: work.Rate) -> wire.Done | wire.Error:
     id, number = job.event.id or job.entry, parse_note_id(job.event.note) or 0
     await draft.fetch(draft.notes.load([number]), draft.feedback.load([number]))
     if draft.notes.get(number) is None:
-        return wire.Error(id=id, code="not_found", message="`note` is not a note of this space")
+        return wire.Error.of(no_such_note(draft.name), id)
     ratings = draft.feedback.get(number) or []
     if all(rating.id != id for rating in ratings):
         at = min(micros(job.event.at), job.published) if job.event.at else job.published
