@@ -5,7 +5,7 @@ well as the text, so it says nothing of the same words anywhere else. Only an im
 known by its whole text alone, so that its file may be copied or renamed.
 
     forgotten  hash        "key" -> the random key
-                           hash of id and text -> nothing
+                           hash of id and text -> nothing if it only expired, else `_FOR_GOOD`
                            hash of session, role and text -> how many copies, by hash of speaker
                            "s", then hash of an imported source's fingerprint -> its origin
     gaps       sorted set  hash of session, then a `Gap`: where in the session a message was
@@ -30,6 +30,7 @@ MOST_LAPSED = 100_000
 _GAP = struct.Struct(">QQQQQQ")
 _HASH_BYTES = 8
 _CUTS_REMEMBERED = 8
+_FOR_GOOD = {0: 0}
 
 
 class Gap(NamedTuple):
@@ -92,8 +93,11 @@ async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
         # As it was published, and as an export may have had it after a cut.
         texts = turn.in_both_forms([turn.digests[0], *turn.digests[-_CUTS_REMEMBERED:]])
         own = [hashes.turn(known_as(turn), text) for text in texts]
+        # Nobody objected to an expired turn's words, so they may be said again. But a gap knows
+        # only one text, so that is not for a turn that was cut or had a credential.
+        has_lapsed = turn.has_expired(draft.now) and len(texts) == 1
         for each in own:
-            draft.forgotten[each] = {}
+            draft.forgotten[each] = {} if has_lapsed else _FOR_GOOD
         gap = b""
         if turn.is_message:
             speaker = hashes.speaker(turn.session, turn.speaker)
@@ -103,9 +107,7 @@ async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
             place = turn.address, turn.follows, turn.before
             gap = hashes.session(turn.session) + _GAP.pack(*place, words, speaker, id)
             draft.write(("ZADD", draft.keys.gaps, 0, gap))
-        # Nobody objected to an expired turn's words, so they may be said again. But a gap knows
-        # only one text, so that is not for a turn that was cut or had a credential.
-        if turn.has_expired(draft.now) and len(texts) == 1:
+        if has_lapsed:
             lapsed.append(number_field(own[0]) + gap)
         else:
             said += [(turn, text) for text in texts]
@@ -122,7 +124,7 @@ async def remember_cut(draft: Draft, turns: Sequence[TurnRecord]) -> None:
         await _count_copies(draft, hashes, said)
         for turn, text in said:
             if not known_as(turn):
-                draft.forgotten[hashes.turn("", text)] = {}
+                draft.forgotten[hashes.turn("", text)] = _FOR_GOOD
 
 
 async def load_turns(draft: Draft, turns: Iterable[tuple[str, int]]) -> set[tuple[str, int]]:
@@ -175,7 +177,11 @@ async def _count_copies(draft: Draft, hashes: Hasher, said: list[tuple[TurnRecor
 async def _add_lapsed(draft: Draft, items: list[bytes]) -> None:
     keys, kept = draft.keys, MOST_LAPSED - len(items)
     oldest = await draft.get(read_items(("LRANGE", keys.lapsed, 0, -kept - 1), bytes))
-    for item in oldest:
-        del draft.forgotten[int.from_bytes(item[:_HASH_BYTES])]
+    fields = [int.from_bytes(item[:_HASH_BYTES]) for item in oldest]
+    await draft.fetch(draft.forgotten.load(fields))
+    for field, item in zip(fields, oldest, strict=True):
+        # The turn may have been published again since, and then forgotten.
+        if draft.forgotten.get(field) != _FOR_GOOD:
+            del draft.forgotten[field]
         draft.write(("ZREM", keys.gaps, item[_HASH_BYTES:]))
     draft.write(("LTRIM", keys.lapsed, len(oldest), -1), *in_parts("RPUSH", keys.lapsed, items))

@@ -252,6 +252,26 @@ async def test_only_the_latest_expired_turns_are_remembered(memory, space, monke
     await check(link, space)
 
 
+async def test_a_turn_that_expired_and_was_later_forgotten_stays_out(memory, space, monkeypatch):
+    monkeypatch.setattr(forgotten, "MOST_LAPSED", 40)
+    link, keys = memory.transport, memory.transport.keys.space(space)
+
+    async def have_expired():
+        return not await link.redis.call("EXISTS", keys.turns)
+
+    async def lapse(*ids):
+        await memory.send([wire.Turn(space=space, id=id, text=PIN, ttl=0.001) for id in ids])
+        await memory.flush()
+        await eventually(have_expired)
+
+    await lapse("pin")
+    await memory.publish(PIN, space=space, id="pin")
+    await memory.forget(space=space, turn="pin")
+    await lapse(*map(str, range(50)))
+    await memory.send([wire.Turn(space=space, id="pin", text=PIN, unless_forgotten=True)])
+    assert (await memory.list(space=space, of="turns")).items == []
+
+
 async def test_a_refused_record_keeps_none_of_its_messages(memory, space):
     link, messages = memory.transport, json.dumps([{"text": "thistledown"}])
     for typo in ("mesages", messages), ("messages", messages, "sesion", "s"):
