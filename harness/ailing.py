@@ -1,6 +1,7 @@
 """Embedders that fail on cue, one that costs nothing, and a worker process that can be hurt.
 
 Run as a module, this is a worker whose embedder obeys AILMENT, such as `die:some word`.
+With `split`, it dies when it splits a text with that word.
 """
 
 import os
@@ -19,6 +20,7 @@ from memd.daemon.embedded import running
 from memd.inference.embedder import Embedded, unit_rows
 from memd.inference.models import Models, load_models
 from memd.inference.tags import Tagger
+from memd.notes import pieces
 
 
 class Ailing:
@@ -85,9 +87,17 @@ async def _serve():
     action, word = os.environ["AILMENT"].split(":")
     settings = Settings.load()
 
-    async def before(text):
+    def hurt(text):
         if word in text:
-            os.kill(os.getpid(), {"die": signal.SIGKILL, "stop": signal.SIGSTOP}[action])
+            os.kill(os.getpid(), signal.SIGSTOP if action == "stop" else signal.SIGKILL)
+        return text
+
+    async def before(text):
+        hurt(text)
+
+    if action == "split":
+        split = pieces.split
+        pieces.split = lambda text, *rest, **options: split(hurt(text), *rest, **options)
 
     with anyio.open_signal_receiver(signal.SIGTERM) as signals:
         async with running(settings, ailing(await load_models(settings), before)):

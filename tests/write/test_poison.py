@@ -209,6 +209,18 @@ async def test_a_turn_that_kills_every_worker_is_set_aside_alone(settings, model
     assert (await read_status(memory.transport.redis, settings)).dead == 1
 
 
+async def test_a_turn_that_kills_whoever_splits_it_is_set_aside(settings, memory):
+    settings, deaths = replace(settings, lease=0.5), 0
+    await memory.send(turns("a"))
+    with anyio.fail_after(120):
+        while not await notices(memory):
+            with ailing_worker(settings, "split:zither") as worker:
+                while worker.poll() is None and not await notices(memory):  # noqa: ASYNC110
+                    await anyio.sleep(0.1)
+                deaths += worker.poll() is not None
+    assert deaths == 5
+
+
 @pytest.mark.parametrize("cause", ["outage", "shutdown"])
 async def test_workers_lost_for_another_cause_count_against_no_turn(
     settings, models, memory, cause

@@ -110,11 +110,13 @@ async def _notes_of(draft: Draft, turn: TurnRecord) -> list[int]:
 async def _set_aside(draft: Draft, job: work.Job, reason: str) -> None:
     log.error("a job failed alone and is set aside", entry=job.entry, reason=reason)
     draft.finish_jobs(1)
+    # A further strike means that setting it aside killed a worker too, so splitting is deadly.
+    may_split = draft.state.poison.strikes <= _MOST_DEATHS
     clear_suspects(draft, 1)
     if isinstance(job, work.Derive):
         await draft.fetch(draft.turns.load([job.turn]), draft.bodies.load([job.turn]))
         if turn := draft.turns.get(job.turn):
-            aside.put(draft, turn, await _notes_of(draft, turn))
+            aside.put(draft, turn, await _notes_of(draft, turn) if may_split else [])
             retries.plan(draft, job)
             event = turn.as_event(draft.name, draft.bodies[job.turn].text)
             # The turns of one `record` share its entry, and each needs a letter of its own.
