@@ -3,7 +3,8 @@
 from html import escape
 from typing import NamedTuple
 
-_ROW, _LEFT, _TARGET, _WIDTH = 26, 330, 190, 860
+_ROW, _LEFT, _BAR, _WIDTH = 44, 330, 380, 860
+_OWN, _OTHER = "#2a7f62", "#a8b0b5"
 
 
 class Measure(NamedTuple):
@@ -11,52 +12,33 @@ class Measure(NamedTuple):
     unit: str
     value: float
     against: float | None = None
-    """What `value` is compared with. The target then applies to their ratio."""
-    at_least: float | None = None
-    at_most: float | None = None
-
-    @property
-    def result(self) -> float:
-        return self.value / self.against if self.against else self.value
-
-    @property
-    def margin(self) -> float:
-        """1 is on target, and more is better."""
-        return self.result / self.at_least if self.at_least else self.at_most / self.result
-
-    @property
-    def figures(self) -> str:
-        both = [_number(value) for value in (self.value, self.against) if value]
-        return f"{' against '.join(both)} {self.unit}"
+    """What `value` is compared with."""
+    other: str = ""
+    """The name of that."""
 
 
 def table(measures: list[Measure]) -> str:
-    lines = ["| Measure | Result | Ratio | Target | Met |", "|---|---|---|---|---|"]
-    for each in measures:
-        ratio, unit = (f"{each.result:.2f}", "") if each.against else ("", f" {each.unit}")
-        target = f"≥ {each.at_least}" if each.at_least else f"≤ {each.at_most}"
-        met = "yes" if each.margin >= 1 else "**no**"
-        lines.append(f"| {each.name} | {each.figures} | {ratio} | {target}{unit} | {met} |")
+    lines = ["| Measure | Result | Compared with | Ratio |", "|---|---|---|---|"]
+    for name, unit, value, against, other in measures:
+        compared = f"{_number(against)}, {other} | {value / against:.2f}" if against else "|"
+        lines.append(f"| {name} | {_number(value)} {unit} | {compared} |")
     return "\n".join(lines)
 
 
 def plot(measures: list[Measure]) -> str:
-    """One bar for each measure, drawn against its target."""
-    height, line = _ROW * (len(measures) + 2), _LEFT + _TARGET
+    """A pair of bars for each measure that is compared with something."""
+    pairs = [each for each in measures if each.against]
+    height = _ROW * len(pairs) + 16
     parts = [f'<rect width="{_WIDTH}" height="{height}" fill="white"/>']
-    for row, each in enumerate(measures, 1):
-        y, length = _ROW * row + 6, round(_TARGET * min(each.margin, 1.9))
-        colour = "#2a7f62" if each.margin >= 1 else "#c0533a"
-        name = escape(each.name.replace("`", ""))
-        parts += [
-            f'<text x="{_LEFT - 10}" y="{y + 14}" text-anchor="end">{name}</text>',
-            f'<rect x="{_LEFT}" y="{y}" width="{length}" height="18" fill="{colour}"/>',
-            f'<text x="{_LEFT + max(length, _TARGET) + 8}" y="{y + 14}">{each.figures}</text>',
-        ]
-    parts += [
-        f'<path d="M{line} 24V{height - 16}" stroke="black" stroke-dasharray="4 3"/>',
-        f'<text x="{line}" y="17" text-anchor="middle">target (longer is better)</text>',
-    ]
+    for row, (name, unit, value, against, other) in enumerate(pairs):
+        top, label = _ROW * row + 12, escape(name.replace("`", ""))
+        parts.append(f'<text x="{_LEFT - 10}" y="{top + 12}" text-anchor="end">{label}</text>')
+        for y, amount, colour, text in (top, value, _OWN, unit), (top + 17, against, _OTHER, other):
+            length = round(_BAR * amount / max(value, against))
+            parts += [
+                f'<rect x="{_LEFT}" y="{y}" width="{length}" height="15" fill="{colour}"/>',
+                f'<text x="{_LEFT + length + 6}" y="{y + 12}">{_number(amount)} {text}</text>',
+            ]
     head = f'viewBox="0 0 {_WIDTH} {height}" font-family="sans-serif" font-size="13"'
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {head}>', *parts, "</svg>\n"])
 

@@ -23,7 +23,6 @@ from huggingface_hub import snapshot_download
 from benchmarks.daemon import Daemon, cpu_seconds, serving
 from benchmarks.load import endless, redis_bytes, store, store_at_once, time_recalls
 from benchmarks.plot import Measure, plot, table
-from benchmarks.trips import count_trips
 from harness.quality.datasets import Conversation, load
 from harness.quality.recall import events_of
 from memd.config import Settings
@@ -186,39 +185,26 @@ async def measure(conversations: list[Conversation], scratch: Path) -> list[Meas
         small, large = await growth(daemon, conversations, questions)
         megabytes = daemon.megabytes()
 
-    trips = await count_trips(conversations[0], scratch / "trips")
     idle_p50, idle_p95 = np.percentile(idle, [50, 95])
     peer = f"mem0 {version}"
     return [
-        Measure("Ingest, against the bare embedder", "turns/s", rate, bare, at_least=0.7),
-        Measure("Ingest of one space, against all at once", "turns/s", alone, rate, at_least=0.9),
-        Measure(f"Ingest, against {peer}", "turns/s", rate, peer_rate, at_least=2),
-        Measure(f"Recall p50, against {peer} in process", "ms", idle_p50, peer_ms, at_most=1),
-        Measure("The same with `budget` 0", "ms", notes_only, peer_ms, at_most=0.7),
-        Measure("Recall p50 in a conversation, against idle", "ms", talking, idle_p50, at_most=1.2),
-        Measure("Recalls for a second of the worker's CPU", "recalls", per_core, at_least=100),
+        Measure("Recall, median", "ms", idle_p50, peer_ms, peer),
+        Measure("Recall with `budget` 0, median", "ms", notes_only, peer_ms, peer),
+        Measure("Recall after each new turn, median", "ms", talking, idle_p50, "when idle"),
         Measure(
-            "Recall p95 during an import, against idle",
-            "ms",
-            np.percentile(busy, 95),
-            idle_p95,
-            at_most=4,
+            "Recall during an import, p95", "ms", np.percentile(busy, 95), idle_p95, "when idle"
         ),
-        Measure(
-            "Recall p50 at 100,000 turns, against 10,000", "ms", large[1], small[1], at_most=1.2
-        ),
-        Measure(
-            "Ingest at 100,000 turns, against 10,000", "turns/s", large[0], small[0], at_least=0.7
-        ),
-        Measure("One turn, published to recallable, p50", "ms", single, at_most=15),
-        Measure("Redis memory for a turn", "KB", per_turn, at_most=3),
-        Measure("Round trips for a turn", "trips", trips.turn, at_most=12),
-        Measure("Of those, under its space's lease", "trips", trips.turn_under_lease, at_most=12),
-        Measure("Round trips for a recall", "trips", trips.recall, at_most=4),
-        Measure("The same in a conversation", "trips", trips.recall_after_turn, at_most=4),
-        Measure("Worker memory after all of this", "MB", megabytes, at_most=400),
-        Measure("`python -c 'import memd'`", "ms", importing, at_most=150),
-        Measure("`memd recall` from a shell", "ms", shell, at_most=400),
+        Measure("Recall at 100,000 turns, median", "ms", large[1], small[1], "at 10,000"),
+        Measure("Recalls for a second of the worker's CPU", "recalls", per_core),
+        Measure("Storing in five spaces at once", "turns/s", rate, peer_rate, peer),
+        Measure("The same", "turns/s", rate, bare, "the embedder alone"),
+        Measure("Storing in one space", "turns/s", alone, rate, "in five at once"),
+        Measure("Storing at 100,000 turns", "turns/s", large[0], small[0], "at 10,000"),
+        Measure("One turn, from published to recallable, median", "ms", single),
+        Measure("Redis memory for a turn", "KB", per_turn),
+        Measure("The worker's memory after all of this", "MB", megabytes),
+        Measure("`python -c 'import memd'`", "ms", importing),
+        Measure("`memd recall` from a shell", "ms", shell),
     ]
 
 
