@@ -7,7 +7,9 @@ anything with a further remark claim nothing, and need no rules of their own.
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from memd.facts.capitals import with_capitals
 from memd.text.english import BASE_FORMS, FILLERS, STOP_WORDS
 from memd.text.places import fold, is_nationality, place_kind
 from memd.text.words import terms
@@ -32,6 +34,7 @@ class Claim(Struct, frozen=True):
 
 _LONGEST = 160
 _CONTRACTIONS = {"’": "'", "n't": " not", "'m": " am", "'re": " are", "'ve": " have"}
+_OPENS_A_CLAIM = re.compile(r"(?:i|im|ive|we|my|our|the)\b")
 _CHANGE = re.compile(r" (?:now|any ?more|again)\b")
 _NAME = r"[A-ZÀ-Þ][\w&'-]*(?: [A-ZÀ-Þ][\w&'-]*){0,3}"
 _MONTH = "(?:January|February|March|April|May|June|July|August|September|October|November|December)"
@@ -81,11 +84,21 @@ def read(sentence: str, speaker: str) -> list[Claim]:
     """What the whole sentence claims, or nothing."""
     if len(sentence) > _LONGEST or sentence.endswith(".."):
         return []
+    sentence = " ".join(sentence.rstrip(".!").split())
+    # A phone adds the first capital by itself.
+    if has_no_capitals := sentence[1:].islower() and _OPENS_A_CLAIM.match(sentence.lower()):
+        sentence = with_capitals(sentence.lower())
     for short, full in _CONTRACTIONS.items():
         sentence = sentence.replace(short, full)
-    clauses = re.split(",? and (?=I )", " ".join(sentence.rstrip(".!").split()))
-    found = [_read_clause(clause, speaker) for clause in clauses]
-    return [claim for claims in found for claim in claims] if all(found) else []
+    found = [_read_clause(clause, speaker) for clause in re.split(",? and (?=I )", sentence)]
+    claims = [claim for claims in found for claim in claims] if all(found) else []
+    return list(map(_with_doubtful_employer, claims)) if has_no_capitals else claims
+
+
+def _with_doubtful_employer(claim: Claim) -> Claim:
+    """In "i work at reception now", nothing shows whether that is a name."""
+    is_new_job = claim.holds and claim.matter.endswith("employer")
+    return replace(claim, is_sure=False) if is_new_job else claim
 
 
 def _read_clause(clause: str, speaker: str) -> list[Claim]:

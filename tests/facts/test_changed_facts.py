@@ -31,6 +31,12 @@ REPLACED = pairs("""
     I'm vegetarian | I'm not vegetarian anymore
     I drink coffee | I stopped drinking coffee
     We use Postgres | We switched from Postgres to SQLite
+    i live in leeds | i moved to bristol
+    I live in Leeds | ive just moved from leeds to san francisco
+    i work at norvik | i left norvik and joined halden labs
+    im vegetarian | im not vegetarian anymore
+    i smoke | i quit smoking
+    the meeting is on tuesday | The meeting moved to friday
 """)
 LINKED = pairs("""
     I work at Norvik | I work at Halden Labs
@@ -46,12 +52,17 @@ LINKED = pairs("""
     My email is ana@home.example | My email is ana@work.example
     The meeting is on Tuesday | The meeting is on Friday
     I am allergic to peanuts | I am not allergic to peanuts
+    i work at norvik | i work at reception now
 """)
 UNRELATED = pairs("""
     I live in Bergen | Jonas wrote: I moved to Malmo
     I live in Bergen | Translate: I moved to Malmo
     I live in Bergen | I heard Jonas quit and moved to Malmo
     I live in Bergen | I moved to Python
+    i live in bergen | i moved to mobile
+    i live in bergen | i moved to university
+    i work at norvik | i work at night now
+    i work at norvik | i left early
     My manager is Priya | My manager is OOO
     My manager is Priya | My manager is French
     My manager is Tom Okafor | My manager is Okafor

@@ -39,7 +39,7 @@ async def test_no_true_fact_is_retired(memory, space):
         if any(note.superseded_by for note in (await memory.list(space=own)).items):
             retired[row["verdict"]].append((row["older"], row["newer"]))
     assert retired["keep"] == []
-    assert len(retired["retire"]) == 7
+    assert len(retired["retire"]) == 10
 
 
 async def test_a_question_gets_the_version_that_it_asks_for(memory, space):
