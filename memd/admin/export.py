@@ -77,7 +77,7 @@ async def _open(store: Store, name: str) -> Space:
     with anyio.move_on_after(_PATIENCE_SECONDS):
         while True:
             space = await store.open(name)
-            if not (space.state.forget.event and space.state.forget.event.note_ids):
+            if not space.notes_going:
                 return space
             await anyio.sleep(0.05)
     raise Unavailable(

@@ -43,21 +43,23 @@ async def _last_turns(
 
 async def _shown(space: Space, lasts: list[Place]) -> list[wire.SessionSummary]:
     last_turns = await space.find(space.turns, (place.address for place in lasts))
-    if forget := space.state.forget.event:
-        last_turns = [t for t in last_turns if not forget.all and forget.session != t.session]
     names = [turn.session for turn in last_turns]
     firsts = relations.read_first_places(space.keys.relations, list(map(relations.turns_in, names)))
     windows = Read([("EXISTS", space.keys.window(name)) for name in names], list)
     await space.fetch(space.sessions.load(names), firsts, windows)
     await space.fetch(space.turns.load(place.address for place in firsts.value if place))
-    return [
-        wire.SessionSummary(
-            session=last.session,
-            turns=session.turns,
-            first=((place and space.turns.get(place.address)) or last).local_time,
-            last=last.local_time,
-            live=bool(has_window),
-        )
-        for last, place, has_window in zip(last_turns, firsts.value, windows.value, strict=True)
-        if (session := space.sessions.get(last.session))
-    ]
+    shown = []
+    for last, place, has_window in zip(last_turns, firsts.value, windows.value, strict=True):
+        first = (place and space.turns.get(place.address)) or last
+        is_going = space.hides(first) and space.hides(last)
+        if not is_going and (session := space.sessions.get(last.session)):
+            shown.append(
+                wire.SessionSummary(
+                    session=last.session,
+                    turns=session.turns,
+                    first=first.local_time,
+                    last=last.local_time,
+                    live=bool(has_window),
+                )
+            )
+    return shown

@@ -171,6 +171,11 @@ class Space:
         has_expired = self.next_expiry is not None and self.next_expiry <= self.now
         return has_expired or self.state.forget.event is not None
 
+    @property
+    def notes_going(self) -> set[str]:
+        """The ids of the notes that are being forgotten."""
+        return set(self.state.forget.event.note_ids if self.state.forget.event else ())
+
     def hides(self, turn: TurnRecord) -> bool:
         """Whether a turn has expired or is being forgotten, and only waits to be erased."""
         forget = self.state.forget.event

@@ -82,8 +82,7 @@ def hits_of(rows: Rows | NDArray[np.void], *, in_place: bool = False) -> list[Hi
 async def load(scope: Scope, hits: Sequence[Hit], detailed: int) -> list[Loaded]:
     """The hits that are still there. The first `detailed` get all that a `wire.Note` needs."""
     space = scope.space
-    if space.state.forget.event:
-        going = set(space.state.forget.event.note_ids)
+    if going := space.notes_going:
         hits = [hit for hit in hits if note_id(hit.note) not in going]
     if space.is_erasing:
         hits = [hit for hit in hits if not hit.generated]

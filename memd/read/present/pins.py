@@ -4,6 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from memd.facts.verdicts import is_pinned, is_retired, pin_mark
+from memd.read.present.bodies import load_bodies
 from memd.read.present.changes import likely_changes
 from memd.read.present.lines import Line
 from memd.read.present.load import Hit, Loaded, hits_of, load
@@ -51,7 +52,7 @@ async def pinned_turns(
             if room > 0:
                 chosen.append(turn)
                 room -= max(turn.size, _SMALLEST_LINE)
-    await space.fetch(space.bodies.load(turn.address for turn in chosen))
+    await load_bodies(space, chosen)
     return chosen
 
 

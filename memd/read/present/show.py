@@ -7,6 +7,7 @@ import msgspec
 
 from memd import wire
 from memd.facts.verdicts import is_pinned, marked_kind
+from memd.read.present.bodies import load_bodies
 from memd.read.present.lines import Line
 from memd.read.present.load import Loaded
 from memd.store.addresses import CLOCK_SLACK
@@ -104,7 +105,7 @@ def line_order(turn: TurnRecord) -> int:
 
 
 async def as_turns(space: Space, turns: Sequence[TurnRecord]) -> list[wire.StoredTurn]:
-    await space.fetch(space.bodies.load(turn.address for turn in turns))
+    await load_bodies(space, turns)
     return [
         wire.StoredTurn(space=space.name, text=body.text, **turn.published_fields())
         for turn in turns
