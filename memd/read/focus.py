@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from memd.read.typed import respelled
 from memd.text.sentences import QUESTION_MARKS, sentences
 
 _SHORT = 400
@@ -15,7 +16,8 @@ _LAST_SENTENCES, _FIRST_SENTENCES = 4, 2
 _LABEL = re.compile(r"\A\W*(?:user|human|assistant|ai|question|query|q|a)\W*?[:：>]\s*", re.I)
 _TAG = re.compile(r"</?[a-z_]+>")
 _OPENS_A_QUESTION = re.compile(
-    r"(?:what|which|where|who|whose|why|how|when(?= (?:is|was|are|were|do|does|did|will)\b))", re.I
+    r"(?:what|which|where|who|whose|why|how|when(?='s| (?:is|was|are|were|do|does|did|will)\b))\b",
+    re.I,
 )
 
 
@@ -55,7 +57,7 @@ def focus_on(text: str) -> Focus:
 def _asks(parts: list[str], place: int) -> bool:
     """Without a question mark, only the very first or last sentence is taken for a question."""
     is_outermost = place in (0, len(parts) - 1)
-    opens = is_outermost and _OPENS_A_QUESTION.match(parts[place])
+    opens = is_outermost and _OPENS_A_QUESTION.match(respelled(parts[place][:_LONGEST_QUESTION]))
     return bool(opens) or parts[place].rstrip("\"'”»*)").endswith(QUESTION_MARKS)
 
 

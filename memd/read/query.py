@@ -5,7 +5,7 @@ The patterns are English. A question in another language keeps its words, speake
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time
 from enum import Flag, auto
 
 from msgspec import Struct, field
@@ -14,11 +14,14 @@ from memd import wire
 from memd.read.focus import Focus, focus_on
 from memd.read.recap import Recap, looking_back, recap_of
 from memd.read.tense import Tense, tense_of
+from memd.read.typed import is_question, respelled, without_openers
 from memd.store.ids import speaker_digest
-from memd.text.dates.find import find_periods
+from memd.store.times import micros
+from memd.text.dates.find import Period, find_periods
 from memd.text.english import FILLERS, RELATION, STOP_WORDS
 from memd.text.small_talk import is_small_talk
 from memd.text.words import keywords, names, terms
+from memd.wire.zones import in_zone
 
 _EPOCH = date(1970, 1, 1)
 _MOST_TERMS = 48
@@ -69,13 +72,13 @@ _WANTS = {
     Wants.TIME: r"\bwhen\b|\bhow long\b|\bago\b|\b(?:what|which) (?:date|year|month|day|time)\b",
     Wants.AMOUNT: r"\bhow (?:many|much|often|long|old|big|far|fast)\b",
     Wants.NAME: r"\b(?:where|who|which|names?|called)\b",
-    Wants.TWO_HOPS: r"\w(?<!what|here)(?<!who)'s \w|\b(?:does|did) (?:my|our|the) "
+    Wants.TWO_HOPS: r"\w(?<!what|here|when|that)(?<!who|how|why)'s \w"
+    r"|\b(?:does|did) (?:my|our|the) "
     r"|\bthe \w+ (?:that|which|who|whose|where|i|we)\b|\bthe (?:\w+ )?\w+[eo]r (?:of|for)\b",
     Wants.ASKERS_WORDS: r"\b(?:i|my)\b",
     Wants.AGENTS_WORDS: r"\b(?:did|have|had) you\b|\byour\b"
     r"|\byou(?:'ve| had| have)? (?:\w+[^e\W]ed|said|told|gave|wrote|made|found|ran|chose)\b",
 }
-_QUESTION = re.compile(r"\b(?:what|which|when|where|who|whose|why|how)\b")
 _ASKS_FOR_HELP = re.compile(
     r"\b(?:why|how (?:do|did|can|to|should)|what \w+ (?:i|we|you) do|fix)\b"
 )
@@ -84,7 +87,7 @@ _POINTS_BACK = re.compile(
     r"|\b(?:that|this|those|these|there|then)(?: one)?\W*$|\b(?:is|was|did|does|about) that\b"
     r"|[那它他她]|それ|そこ"
 )
-_SOMEBODY_ELSE = re.compile(rf"\b(?:{RELATION}|whos?|whom|family|anyone|everyone)\b")
+_SOMEBODY_ELSE = re.compile(rf"\b(?:{RELATION}|who|whom|family|anyone|everyone)\b")
 _POINTS_AT_IT = re.compile(r"\b(?:this|these|above|below|following|here)\b")
 _IDENTIFIER = re.compile(r"\w[_/:.]{1,3}\w\w|[A-Za-z]-?\d|\d[a-f]+\d|[a-z]{2}[A-Z][a-z]|\d{5}")
 # In scripts that use no spaces, a name may touch the next letter.
@@ -115,6 +118,8 @@ class Query(Struct, kw_only=True):
     """In the order named."""
     days: list[tuple[int, int]]
     """The first and last day, counted from 1970, of each period named."""
+    spans: list[tuple[int, int]]
+    """When each of those starts and when it is over, on the asker's clocks."""
     now: datetime
     wants: Wants
     tense: Tense
@@ -128,23 +133,25 @@ class Query(Struct, kw_only=True):
     recap: Recap | None = None
     background: Background = field(default_factory=Background)
 
-    @property
-    def utc_offset(self) -> int:
-        """Of the asker's zone, in microseconds."""
-        return (self.now.utcoffset() or timedelta()) // timedelta(microseconds=1)
-
 
 def understand(
-    asked: str | None, window: Sequence[wire.StoredTurn], speakers: Sequence[str], now: datetime
+    asked: str | None,
+    window: Sequence[wire.StoredTurn],
+    speakers: Sequence[str],
+    now: datetime,
+    zone: str | None = None,
 ) -> Query:
     """With no question, the window's last turns stand for one."""
+    now = in_zone(now, zone)
     focus = focus_on(asked) if asked else Focus(_last_words(window, 3), "", asks=False)
-    text = focus.question.replace("’", "'")
-    lower = text.lower().strip() if asked else ""
+    text = respelled(focus.question, speakers)
+    lower = without_openers(text.lower().strip()) if asked else ""
     periods = find_periods(text, now, guess=True)[:_MOST_PERIODS] if asked else []
     named = _find_speakers(text, speakers) if asked else {}
     is_in_crowd = len(speakers) > _CROWD
     people = [each for name, each in named.items() if _is_person(name, each, lower, is_in_crowd)]
+
+    asks = is_question(_replaced(lower, [each.lower() for each in people], "i", "my"))
 
     subject = _without(text, [period.phrase for period in periods])
     weights = _weigh(_without(subject, people))
@@ -161,7 +168,7 @@ def understand(
     # "And yesterday?" has the subject of the turn before it.
     may_recap = asked and not only_chats and not (points_back and (window or focus.background))
     rest = _without(subject, list(named.values()))
-    recap = recap_of(rest, names_period=bool(periods)) if may_recap else None
+    recap = recap_of(rest, names_period=bool(periods), is_question=asks) if may_recap else None
     if recap:
         periods = [looking_back(period, lower, now.date()) for period in periods]
     leans = is_slight and not recap and (only_chats or not weights or points_back)
@@ -181,8 +188,9 @@ def understand(
         identifiers=[term for term in kept if term in identifiers],
         speakers=[speaker_digest(name) for name in named],
         days=[((each.start - _EPOCH).days, (each.end - _EPOCH).days) for each in periods],
+        spans=[_span(period, now, zone) for period in periods],
         now=now,
-        wants=_wants(lower, names_someone=bool(named), names_time=bool(periods)),
+        wants=_wants(lower, is_question=asks, names_someone=bool(named), names_time=bool(periods)),
         tense=Tense.PAST if recap else tense_of(lower, names_period=bool(periods)),
         is_small_talk=only_chats and not focus.background,
         names=list(named),
@@ -191,6 +199,15 @@ def understand(
         recap=recap,
         background=Background() if recap else _background(focus, kept, is_vague=is_vague),
     )
+
+
+def _span(period: Period, now: datetime, zone: str | None) -> tuple[int, int]:
+    def on_the_clocks(day: date, hour: time) -> int:
+        # Summer time may have begun or ended between that day and now.
+        then = in_zone(datetime.combine(day, hour, now.tzinfo), zone)
+        return micros(datetime.combine(day, hour, then.tzinfo))
+
+    return on_the_clocks(period.start, time.min), on_the_clocks(period.end, time.max) + 1
 
 
 def _background(focus: Focus, taken: Sequence[str], *, is_vague: bool) -> Background:
@@ -276,12 +293,11 @@ def _longest_term(word: str) -> str:
     return max(terms(word), key=len, default="")
 
 
-def _wants(lower: str, *, names_someone: bool, names_time: bool) -> Wants:
+def _wants(lower: str, *, is_question: bool, names_someone: bool, names_time: bool) -> Wants:
     wants = Wants(0)
     for want, pattern in _WANTS.items():
         if re.search(pattern, lower):
             wants |= want
-    is_question = _QUESTION.search(lower) or lower.endswith(("?", "？"))
     if 0 < len(lower.split(maxsplit=3)) <= 3 and not (is_question or names_time):
         wants |= Wants.THESE_WORDS
     if not is_question or _ASKS_FOR_HELP.search(lower):

@@ -21,7 +21,7 @@ _LAST_TIME = re.compile(
     r"|\bwhere were we\b",
     re.IGNORECASE,
 )
-_ASKS = re.compile(r"\?|\b(?:what|when|anything|recap|summar|tell|show|remind|list|catch)", re.I)
+_ASKS = re.compile(r"\?|\b(?:anything|recap|summar|tell|show|remind|list|catch)", re.I)
 # "Where did I work in 2019?" has a subject, though none of its words is one.
 _ASKS_FOR_ONE_THING = re.compile(r"\b(?:where(?! were we| did we)|who|which|why|how)\b", re.I)
 _IS_PAST = re.compile(r"\A(?!.*\b(?:for|plan)).*\b(?:did|was|were|said|told|spoke|came|\w{3,}ed)\b")
@@ -50,11 +50,12 @@ def _a_year_before(day: date) -> date:
     return day.replace(year=day.year - 1, day=min(day.day, 28) if day.month == 2 else day.day)
 
 
-def recap_of(rest: str, *, names_period: bool) -> Recap | None:
+def recap_of(rest: str, *, names_period: bool, is_question: bool) -> Recap | None:
     """`rest` is the question without the days and the speakers that it names."""
     left, last_times = _LAST_TIME.subn(" ", rest)
     if not (names_period or last_times) or _ASKS_FOR_ONE_THING.search(rest):
         return None
-    if (words := terms(left)) and not (_NO_SUBJECT.issuperset(words) and _ASKS.search(rest)):
+    asks = is_question or _ASKS.search(rest)
+    if (words := terms(left)) and not (asks and _NO_SUBJECT.issuperset(words)):
         return None
     return Recap.PERIOD if names_period else Recap.LAST_TIME

@@ -17,7 +17,7 @@ class Tense(Enum):
 
 _VERB = re.compile(
     r"\b(?:(?P<past>did|was|were|had|used to|(?<=^who )\w+[^e\W]ed)"
-    r"|do|does|am|is|are|have|has|can|should|must|will|(?:what|where|who|when|how)'?s)(?:n'?t)?\b"
+    r"|do|does|am|is|are|have|has|can|should|must|will|(?:what|where|who|when|how)'s)(?:n't)?\b"
 )
 _NOW = re.compile(r"\b(?:now|nowadays|current(?:ly)?|these days|still|latest|any ?more)\b")
 _FORMER = re.compile(r"\b(?:previous|former)\b")

@@ -212,3 +212,12 @@ async def test_a_problem_that_returns_brings_the_reply_that_fixed_it(memory, spa
     reply = await memory.recall(query, space=space, min_score=0.6)
     [answer] = [note.text for note in reply.notes if note.role == "assistant"]
     assert fix in answer and answer in reply.context
+
+
+async def test_a_day_is_counted_on_the_clocks_of_that_day_and_not_of_today(memory, space):
+    said = {"2025-01-13T00:30:00+13:00": "I saw a comet", "2025-01-14T00:30:00+13:00": "I ate figs"}
+    for at, text in said.items():
+        await memory.publish(text, space=space, at=at, wait=True)
+    in_winter = {"at": "2025-07-01T00:00:00Z", "zone": "Pacific/Auckland"}
+    reply = await memory.recall("What happened on 13 January?", space=space, **in_winter)
+    assert [note.text for note in reply.notes] == ["I saw a comet"]

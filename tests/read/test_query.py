@@ -115,3 +115,67 @@ def test_any_text_is_understood(text, speakers):
 )
 def test_a_habit_or_a_comparison_is_about_the_present(text, tense):
     assert read(text).tense is tense
+
+
+@pytest.mark.parametrize(
+    ("typed", "tidy"),
+    [
+        ("whats my rent", "What's my rent?"),
+        ("wheres my passport", "Where's my passport?"),
+        ("whos my dentist", "Who's my dentist?"),
+        ("whens the launch", "When is the launch?"),
+        ("whats anas address", "What's Ana's address?"),
+        ("whats the book im reading", "What's the book I'm reading?"),
+        ("what dont i eat", "What don't I eat?"),
+        ("whats on tomorrow", "What's on tomorrow?"),
+        ("what happend yesterday", "What happened yesterday?"),
+        ("wat did we talk abt last time", "What did we talk about last time?"),
+        ("whered we leave off", "Where did we leave off?"),
+        ("Where'd I live before?", "Where did I live before?"),
+        ("what did u say about tax", "What did you say about tax?"),
+        ("did we talk yesterday", "Did we talk yesterday?"),
+        ("wasnt i vegan before", "Wasn't I vegan before?"),
+        ("do i smoke", "Do I smoke?"),
+        ("is ana vegan", "Is Ana vegan?"),
+        ("can ana swim", "Can Ana swim?"),
+        ("so did i sell the bike", "Did I sell the bike?"),
+        ("أين أسكن؟", "أين أسكن?"),
+        ("我住在哪里", "我住在哪里？"),
+    ],
+)
+def test_a_question_is_read_alike_however_it_is_typed(typed, tidy):
+    one, other = read(typed, ["Ana"]), read(tidy, ["Ana"])
+    for part in "terms", "wants", "tense", "recap", "days", "names":
+        assert getattr(one, part) == getattr(other, part), part
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Was war im Mai los?",
+        "wat is mijn adres",
+        "le livre dont je parle",
+        "when did we see angkor wat",
+        "what is in src/im/ive.py",
+        "Where did I meet Jony Ive?",
+        "what is u in the formula",
+        "when are bills due",
+    ],
+)
+def test_words_that_only_look_like_hasty_english_stay(text):
+    query = read(text, ["Bill"])
+    assert (query.text, query.names) == (text, [])
+
+
+@pytest.mark.parametrize(
+    "text", ["do the dishes", "can you set up the deploy", "was getting EADDRINUSE", "did it again"]
+)
+def test_a_task_or_a_complaint_that_opens_with_a_verb_still_asks_for_help(text):
+    assert Wants.HELP in read(text).wants
+
+
+@pytest.mark.parametrize("last", ["However, keep it short.", "Whole sentences, please."])
+@pytest.mark.parametrize("question", ["Where is my bike?", "wheres my bike"])
+def test_a_word_that_begins_like_a_question_word_asks_nothing(question, last):
+    text = "\n".join([question, "Some notes follow.", "They are long.", last])
+    assert read(text).terms == {"bike": 1}

@@ -101,3 +101,15 @@ async def test_a_note_that_is_marked_outdated_ranks_under_a_current_one(memory, 
     first, second = (await memory.recall("Where is the spare key?", space=space)).notes
     await memory.mark(first.id, space=space, outdated=True)
     assert (await memory.recall("Where is the spare key?", space=space)).notes[0].id == second.id
+
+
+@pytest.mark.parametrize(
+    ("zone", "changed", "held"),
+    [("+13:00", "2025-04-01T09:00", "Leeds"), ("-08:00", "2025-03-31T20:00", "York")],
+)
+async def test_a_period_ends_on_the_askers_clocks(memory, space, zone, changed, held):
+    for at, town in ("2025-01-10T12:00", "Leeds"), (changed, "York"):
+        await memory.publish(f"I live in {town}", space=space, at=at + zone, wait=True)
+    now = "2025-06-01T12:00" + zone
+    reply = await memory.recall("Where did I live in March?", space=space, at=now)
+    assert reply.notes[0].text == f"I live in {held}"

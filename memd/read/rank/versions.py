@@ -13,7 +13,6 @@ from memd.read.rank.measures import Measures, Places
 from memd.read.retrieve.links import Link, Relation
 from memd.read.retrieve.matches import Numbers
 from memd.read.tense import Tense
-from memd.store.times import DAY
 
 _MOST_PASSES = 32
 STEP = 0.001
@@ -82,7 +81,7 @@ def _wants_newer(m: Measures, newer_at: int) -> bool | None:
     """None if the question does not say."""
     query = m.query
     if query.tense is Tense.DATED:
-        return newer_at < (max(last for _, last in query.days) + 1) * DAY
+        return newer_at < max(end for _, end in query.spans)
     return {Tense.PRESENT: True, Tense.EARLIER: False}.get(query.tense)
 
 

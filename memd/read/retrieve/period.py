@@ -38,7 +38,7 @@ class Recapped(NamedTuple):
 def read_days(scope: Scope, query: Query) -> list[Read[list[Place]]]:
     """Some turns of each period. A recap gets more, from all over it."""
     read, reads = scope.space.read_timeline, []
-    for since, until in _spans(query):
+    for since, until in query.spans:
         if query.recap:
             slices = min((until - since) // DAY + 1, _SLICES)
             edges = [since + (until - since) * part // slices for part in range(slices + 1)]
@@ -124,13 +124,5 @@ async def _backwards(scope: Scope, now: int) -> AsyncGenerator[Place, None]:
         start = page[-1].at, page[-1].serial
 
 
-def _spans(query: Query) -> list[tuple[int, int]]:
-    """When each period starts and when it is over, in the asker's zone."""
-    return [
-        (first * DAY - query.utc_offset, (last + 1) * DAY - query.utc_offset)
-        for first, last in query.days
-    ]
-
-
 def _is_within(query: Query, times: Positions) -> Mask:
-    return np.asarray(np.any([(times >= a) & (times < b) for a, b in _spans(query)], axis=0))
+    return np.asarray(np.any([(times >= a) & (times < b) for a, b in query.spans], axis=0))
