@@ -1,6 +1,6 @@
 """The embedder that each space of a recall is searched with."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from memd.errors import NeedsOperator
 from memd.inference.embedder import Embedded, Embedder
@@ -21,11 +21,11 @@ async def embedder_for(space: Space, models: Models, aside: Aside) -> Embedder:
         async with aside(_LOAD_SECONDS):
             own = await models.for_space(state.embedding.embedder, state.is_tuned, _LOAD_SECONDS)
     if state.reindex.former == models.embedder.name:
-        return _Moving(space, own.embedder, models.embedder)
+        return Moving(space, own.embedder, models.embedder)
     return own.embedder
 
 
-class _Moving:
+class Moving:
     """For a space that has vectors of two embedders. It asks both, and joins them with a bridge."""
 
     def __init__(self, space: Space, new: Embedder, former: Embedder) -> None:
@@ -36,7 +36,11 @@ class _Moving:
         return await self._new.embed(texts)
 
     async def embed_query(self, text: str) -> Embedded:
-        new, former = await self._new.embed_query(text), await self._former.embed_query(text)
+        return await self.join(lambda embedder: embedder.embed_query(text))
+
+    async def join(self, embed: Callable[[Embedder], Awaitable[Embedded]]) -> Embedded:
+        """The new embedder's vector. The space's bridge then serves that vector, and no other."""
+        new, former = await embed(self._new), await embed(self._former)
         if former.readable[0] >= 0.5:
             self._space.bridge = Bridge(former.vectors[0], new.vectors[0])
         return new

@@ -18,7 +18,7 @@ from memd.read.present.profile import Profile
 from memd.read.present.results import MOST_LINES, Result, results_of
 from memd.read.profile.reader import ProfileReader, profile_room
 from memd.read.query import Query, understand
-from memd.read.query_vector import Embed, embed_query, embedding, remembering
+from memd.read.query_vector import Embed, embedding, remembering
 from memd.read.rank.briefing import rank_briefing
 from memd.read.rank.order import Ranked, rank
 from memd.read.recap import Recap
@@ -31,7 +31,6 @@ from memd.read.scope import Scope
 from memd.store.records.turns import TurnRecord
 from memd.store.space import Space, Store, speakers_command, window_command
 from memd.store.times import moment
-from memd.wire.zones import in_zone
 
 _SHORT_LINE_TOKENS = 25
 
@@ -119,9 +118,9 @@ class _Search:
         asked = (request.query or "").strip() or None
         if not (space.state.size.occurrences and (asked or self._window)):
             return None
-        now = in_zone(request.at or request.as_of or moment(space.now), request.zone)
+        now = request.at or request.as_of or moment(space.now)
         names = await with_quiet_speakers(space, self._speakers, asked)
-        query = understand(asked, self._window, names, now)
+        query = understand(asked, self._window, names, now, request.zone)
         if asked and space.state.embedding.embedder != ENGLISH:
             return in_its_language(query, asked)
         return query
@@ -130,14 +129,14 @@ class _Search:
         space, request = self._space, self._request
         if space.state.reindex.former:
             # In a move, rows are read through a bridge that is made with the query's vector.
-            await embed_query(query, embed)
+            await embed(query)
         async with embedding(query, embed):
             scope = await self._scope()
             query = await with_rarest_terms(space, query)
             worded = await search_words(scope, query, self._wanted(), request.session)
             pinned = await self._pinned(scope)
             await self._reader.list_notes(scope)
-        embedded = await embed_query(query, embed)
+        embedded = await embed(query)
         candidates = await gather(scope, query, worded, embedded, request.strategy)
         ranked = rank(query, embedded, candidates, request.explain)
         if reranking and (logits := await reranking.logits(space, query.text, ranked.rows)):

@@ -193,7 +193,12 @@ async def test_a_moving_space_answers_by_meaning_from_both_indexes(settings, mod
         [f"{text} {n}" for n in "ABC" for text in SPANISH],
     )
     async with stalled_move(settings, models, own, [CAT, *filler, late, "Bye"], filler[40]):
-        for question, answer in ("dog furniture damage", late), ("a sleeping cat", CAT):
+        long = "Be brief.\nUse no lists.\nWrite in plain words.\nWhich dog damaged furniture?"
+        for question, answer in (
+            ("dog furniture damage", late),
+            ("a sleeping cat", CAT),
+            (long, late),
+        ):
             reply = await own.recall(question, space="a", wait_ms=50)
             assert reply.pending
             assert reply.notes[0].text == answer
