@@ -87,7 +87,10 @@ _POINTS_BACK = re.compile(
     r"|\b(?:that|this|those|these|there|then)(?: one)?\W*$|\b(?:is|was|did|does|about) that\b"
     r"|[那它他她]|それ|そこ"
 )
-_SOMEBODY_ELSE = re.compile(rf"\b(?:{RELATION}|who|whom|family|anyone|everyone)\b")
+_SOMEBODY_ELSE = re.compile(
+    rf"\b(?:{RELATION}|who|whom|family|anyone|everyone|child|children|baby|eldest|oldest|youngest"
+    r"|spouse|folks|nan|(?:kid|boy|girl|sibling|relative|grandparent|in-law)s?)\b"
+)
 _POINTS_AT_IT = re.compile(r"\b(?:this|these|above|below|following|here)\b")
 _IDENTIFIER = re.compile(r"\w[_/:.]{1,3}\w\w|[A-Za-z]-?\d|\d[a-f]+\d|[a-z]{2}[A-Z][a-z]|\d{5}")
 # In scripts that use no spaces, a name may touch the next letter.
