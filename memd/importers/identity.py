@@ -6,11 +6,13 @@ imported; memd 0.1.0 left that out. The name and that suffix are the line's orig
 
 A space keeps origins under fingerprints of how each source began. They outlast a forget, so a
 copy, a renamed file or a longer pipe gets the same ids as before, and what was forgotten stays out.
+Forgetting a whole space erases them, so each space of a source keeps those of its own lines.
 """
 
 import secrets
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import accumulate, pairwise
 from os import stat_result
@@ -41,17 +43,38 @@ class Origin(NamedTuple):
 class Origins:
     """Those of one source's lines."""
 
-    opening: Mapping[str, Origin]
+    opening: Mapping[tuple[str, str], Origin]
+    """By space and line."""
     rest: Origin
+    """For the lines after the opening, in a space that has no origin for them yet."""
+    rest_keys: Sequence[str]
+    """The fingerprints under which a space may have one, best first."""
+    sequel_key: str
+    """The one under which a copy will look for it."""
     session_suffix: str
     shared_session: str | None
     """The session that is named after the file, if another file has it already."""
+    _rests: dict[str, Origin] = field(default_factory=dict)
+
+    def knows(self, item: Ready) -> bool:
+        """Whether it can be marked. If not, `learn` has to ask its space first."""
+        space = item.event.space
+        return (
+            not item.needs_origin or space in self._rests or (space, item.id_in("")) in self.opening
+        )
+
+    async def learn(self, memory: Memory, items: Sequence[Ready]) -> None:
+        for space in dict.fromkeys(item.event.space for item in items if not self.knows(item)):
+            known = await _exchange(memory, space, dict.fromkeys(self.rest_keys))
+            rest = next(iter(known.values()), self.rest)
+            kept = dict.fromkeys([*self.rest_keys, self.sequel_key], rest)
+            self._rests[space] = (await _exchange(memory, space, kept))[self.rest_keys[0]]
 
     def marked(self, item: Ready) -> wire.Event:
         if not item.needs_origin:
             return item.event
         turn = cast(wire.Turn, item.event)
-        origin = self.opening.get(item.id_in(""), self.rest)
+        origin = self.opening.get((turn.space, item.id_in(""))) or self._rests[turn.space]
         turn.id = item.id_in(origin.name)
         if turn.at is None:
             turn.id += origin.suffix
@@ -65,7 +88,8 @@ async def origins_of(
     memory: Memory, path: Path, given_name: str | None, opening: Sequence[Ready], is_all: bool
 ) -> Origins:
     """`is_all` says that the source has no more after these."""
-    space, lines = opening[0].event.space, [item.id_in("") for item in opening]
+    spaces, lines = [item.event.space for item in opening], [item.id_in("") for item in opening]
+    space = spaces[0]
     starts = list(accumulate(lines, lambda start, line: hashed(start + line)))
     is_file = path != STDIN and await anyio.Path(path).is_file()
     status = await anyio.Path(path).stat() if is_file else None
@@ -85,8 +109,14 @@ async def origins_of(
     at_place = [f"line {line} of {place}" for line in lines]
     own_key, rest_key = f"source {place or starts[-1]}", f"rest of {place}"
 
-    wanted = [*wholes, *at_start, own_key, *([*at_place, rest_key] if place else [])]
-    known = await _exchange(memory, space, dict.fromkeys(wanted))
+    of_line = [*zip(spaces, at_start, at_place, strict=True)]
+    wanted = {each: [*wholes, own_key, rest_key] for each in spaces}
+    for each, start, here in of_line:
+        wanted[each] += [start, here]
+    known_in = {
+        each: await _exchange(memory, each, dict.fromkeys(keys)) for each, keys in wanted.items()
+    }
+    known = ChainMap(*known_in.values())
     own = known.get(own_key) or Origin(path.stem, _suffix_for(place or secrets.token_hex()))
     is_new = not given_name and own_key not in known
     if status and is_new and await _is_from_first_release(memory, space, opening, status, is_all):
@@ -94,36 +124,35 @@ async def origins_of(
     # A file that has been imported as itself stays so, whatever it comes to hold.
     is_itself = given_name or (place and known.get(at_place[0], known.get(own_key)) == own)
     shared = 0 if is_itself else max((wholes[each] for each in wholes if each in known), default=0)
-    # Once lines are taken out, some that came after the opening are in it.
-    other = known.get(rest_key, own)
-    origins = [
-        known.get(here) or (known.get(at_start[index], other) if index < shared else other)
-        for index, here in enumerate(at_place)
-    ]
-    rest = known.get(rest_key) or (own if is_all else origins[-1])
+    origins = []
+    for index, (each, start, here) in enumerate(of_line):
+        found = known_in[each]
+        # Once lines are taken out, some that came after the opening are in it.
+        other = found.get(rest_key, own)
+        origins.append(found.get(here) or (found.get(start, other) if index < shared else other))
 
+    kept: dict[str, dict[str, Origin]] = {each: {} for each in spaces}
+    for (each, start, here), origin in zip(of_line, origins, strict=True):
+        kept[each] |= dict.fromkeys([start, here] if place else [start], origin)
     # Of the sources that begin alike and then part, only the first goes on in the same session.
     sequels = [f"after {start}" for start in starts[:-1]]
-    kept = {
-        **dict(zip(sequels, origins[1:], strict=True)),
-        **dict(zip(at_start, origins, strict=True)),
-        **dict.fromkeys([*own_whole, own_key], own),
-    }
-    if place:
-        kept |= {
-            **dict(zip(at_place, origins, strict=True)),
-            **({} if is_all else {rest_key: rest}),
-        }
+    kept[space] |= zip(sequels, origins[1:], strict=True)
+    of_source = dict.fromkeys([*own_whole, own_key], own)
     # A run that is under way beside this one may have been first, and both have to agree.
-    if (firsts := await _exchange(memory, space, kept))[own_key] != own:
+    if (firsts := await _exchange(memory, space, kept.pop(space) | of_source))[own_key] != own:
         return await origins_of(memory, path, given_name, opening, is_all)
+    for each, values in kept.items():
+        await _exchange(memory, each, values | of_source)
     suffix = origins[0].suffix
     for sequel, (before, origin) in zip(sequels, pairwise(origins), strict=True):
         if origin not in (before, firsts[sequel]):
             suffix = origin.suffix
     is_shared = not place or await _is_anothers_session(memory, space, path.stem, suffix)
-    by_line = dict(zip(lines, origins, strict=True))
-    return Origins(by_line, rest, suffix, path.stem if is_shared else None)
+    by_line = dict(zip(zip(spaces, lines, strict=True), origins, strict=True))
+    sequel_key = f"rest after {starts[-1]}"
+    rest_keys = [*([rest_key] if place else []), *([] if is_itself else [sequel_key])]
+    rest = known.get(rest_key, origins[-1])
+    return Origins(by_line, rest, rest_keys, sequel_key, suffix, path.stem if is_shared else None)
 
 
 async def _exchange(

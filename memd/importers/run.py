@@ -157,23 +157,25 @@ class Import:
                     tally.applied += 1
 
         items = events()
-        opening: list[tuple[_Label, Ready]] = []
+        ahead: list[tuple[_Label, Ready]] = []
+        origins: identity.Origins | None = None
 
-        def until_one_needs_its_origin() -> Iterator[tuple[_Label, wire.Event]]:
-            for label, item in items:
-                if item.needs_origin:
-                    opening.append((label, item))
+        def until_an_origin_is_unknown() -> Iterator[tuple[_Label, wire.Event]]:
+            taken, ahead[:] = [*ahead], []
+            for label, item in chain(taken, items):
+                if item.needs_origin and not (origins and origins.knows(item)):
+                    ahead.append((label, item))
                     return
-                yield label, item.event
+                yield label, origins.marked(item) if origins else item.event
 
-        await publish_all(self.memory, until_one_needs_its_origin(), count)
-        if opening:
-            opening += islice(items, identity.OPENING - 1)
-            lines = [item for _, item in opening if item.needs_origin]
-            is_all = len(opening) < identity.OPENING
-            origins = await identity.origins_of(self.memory, path, self.options.name, lines, is_all)
-            marked = ((label, origins.marked(item)) for label, item in chain(opening, items))
-            await publish_all(self.memory, marked, count)
+        await publish_all(self.memory, until_an_origin_is_unknown(), count)
+        while ahead:
+            ahead += islice(items, identity.OPENING - 1)
+            lines = [item for _, item in ahead if item.needs_origin]
+            is_all, name = len(ahead) < identity.OPENING, self.options.name
+            origins = origins or await identity.origins_of(self.memory, path, name, lines, is_all)
+            await origins.learn(self.memory, lines)
+            await publish_all(self.memory, until_an_origin_is_unknown(), count)
 
 
 def _repeatable(items: Iterator[Ready | Skipped | Bad]) -> Iterator[Ready | Skipped | Bad]:
