@@ -84,6 +84,25 @@ async def find_folder(
     return folder
 
 
+async def whole_folder_of(memory: Memory, space: str, root: Path) -> tuple[Path, str]:
+    """The folder that `root` was imported with, and what the names of its files begin with there.
+
+    That is `root` itself if it was imported by itself, or not at all.
+    """
+    real = Path(os.path.realpath(root))  # noqa: ASYNC240 (the import reads files in this thread)
+    line = {f"folder {_full_path(each)}": each for each in (real, *real.parents)}
+    seen = await exchange(memory, space, dict.fromkeys(line))
+    if all(line[key] == real for key in seen):
+        return root, ""
+    known = await _folders_named(memory, space, set(map(_name_in, seen.values())))
+    for key, former in seen.items():
+        label = await _label_at(memory, space, _full_path(line[key]), known, former)
+        part = "".join(f"{name}/" for name in real.relative_to(line[key]).parts)
+        if label in known and any(name.startswith(part) for name in known[label].versions):
+            return line[key] if part else root, part
+    return root, ""
+
+
 async def _label_at(
     memory: Memory, space: str, path: str, known: Mapping[str, Folder], former: str
 ) -> str | None:

@@ -15,7 +15,7 @@ from memd.client.memory import Memory
 from memd.errors import Invalid
 from memd.importers import exports, identity, walk
 from memd.importers.files import Options, Ready, Source, as_events, is_documents
-from memd.importers.folders import find_folder
+from memd.importers.folders import find_folder, whole_folder_of
 from memd.importers.found import Bad, Caution, Found, Skipped
 from memd.importers.readers import documents
 from memd.importers.readers.coding_agents import OPTED_OUT, transcripts_in
@@ -95,6 +95,8 @@ class Import:
         for chat in chats:
             await self._add(chat)
         space = options.space or "default"
+        root, part = (root, "") if options.name else await whole_folder_of(self.memory, space, root)
+        files = {part + name: file for name, file in files.items()}
         read = partial(documents.read_text, encoding=options.encoding)
         folder = await find_folder(self.memory, space, root, files, read, options.name)
         if folder.label != (options.name or root.name):
@@ -105,7 +107,7 @@ class Import:
             documents.read_documents(
                 folder, taken, options.encoding, options.date_order, prune=options.prune
             ),
-            documents.gone(path, folder, files, prune=options.prune),
+            documents.gone(path, folder, files, part, prune=options.prune),
         )
         await self._publish(path, found, lambda: (len(files) - len(left), len(files)))
 

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from memd.importers import identity
 from memd.importers.folders import content_id
 from memd.store.times import moment
 from tests.cli.shell import Shell
@@ -213,3 +214,44 @@ def test_a_folder_that_the_first_release_imported_stays_itself(memd, space, stor
     assert stored(folder(tmp_path / "b/docs", one="Other."), "--prune") == 1
     assert stored(folder(a, two="Second."), "--prune") == 1
     assert sorted(memd.texts(space)) == ["One.", "Other.", "Second.", "Two."]
+
+
+@pytest.mark.parametrize("emptied", [0, 1])
+@pytest.mark.parametrize("order", ["011", "0101", "0000011", "00110011", "00010000"])
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_a_source_of_several_spaces_is_known_when_one_has_been_emptied(
+    memd, space, tmp_path, monkeypatch, order, emptied, is_piped
+):
+    monkeypatch.setattr(identity, "OPENING", 4)
+    spaces = [space, f"{space}-other"]
+    turns = [
+        {"space": spaces[int(which)], "text": f"Pill {order[:at].count(which)}"}
+        for at, which in enumerate(order)
+    ]
+    text = "".join(json.dumps(turn) + "\n" for turn in turns)
+    (path := tmp_path / "first.jsonl").write_text(text)
+
+    def stored_from(path):
+        return memd.json("import", "-" if is_piped else path, stdin=text)["stored"]
+
+    assert stored_from(path) == len(order)
+    memd("forget", "--all", "--space", spaces[emptied])
+    renamed = path.rename(tmp_path / "second.jsonl")
+    assert (stored_from(renamed), stored_from(renamed)) == (order.count(str(emptied)), 0)
+    assert [len(memd.texts(each)) for each in spaces] == [order.count("0"), order.count("1")]
+
+
+def test_a_part_of_an_imported_folder_updates_that_folder(memd, space, stored, tmp_path):
+    notes = folder(tmp_path / "notes", shop="Milk.")
+    work = folder(notes / "work", standup="At nine.", desk="By the door.")
+    assert (stored(notes), stored(work), stored(work / "desk.md")) == (3, 0, 0)
+    assert stored(folder(work, standup="At ten.") / "standup.md") == 1
+    (work / "desk.md").unlink()
+    assert stored(work, "--prune") == stored(notes) == 0
+    assert {turn["key"] for turn in memd.turns(space)} == {"notes/shop.md", "notes/work/standup.md"}
+
+
+def test_one_imported_file_does_not_claim_the_folders_beside_it(memd, space, stored, tmp_path):
+    home = folder(tmp_path / "home", todo="Milk.")
+    assert stored(home / "todo.md", folder(home / "notes", desk="By the door.")) == 2
+    assert {turn["key"] for turn in memd.turns(space)} == {"home/todo.md", "notes/desk.md"}

@@ -98,10 +98,11 @@ def _text_under(fields: Mapping[str, Any], *names: str) -> str | None:
     return next((v for v in map(fields.get, names) if v and isinstance(v, str)), None)
 
 
-def gone(path: Path, folder: Folder, files: Mapping[str, Path], *, prune: bool) -> Found:
-    """A folder's documents whose files are no longer there. One file says nothing of the others."""
+def gone(path: Path, folder: Folder, files: Mapping[str, Path], part: str, *, prune: bool) -> Found:
+    """The documents under `part` whose files are not there. One file says nothing of the others."""
     for name in sorted(folder.versions.keys() - files.keys()) if path.is_dir() else ():
-        yield _gone(folder.key(name), prune)
+        if name.startswith(part):
+            yield _gone(folder.key(name), prune)
 
 
 def _gone(key: str, prune: bool) -> Fields | Skipped:
