@@ -15,9 +15,10 @@ from memd.wire.messages import MAX_TEXT_BYTES
 
 Role = Literal["user", "assistant"]
 
-# A mark is all that is kept of a message: its role's initial and a keyed hash, or this for a prompt
-# that opted out.
+# A mark is all that is kept of a message: its role's initial and a keyed hash, or one of these
+# for a prompt that opted out and for its answer.
 _PRIVATE = "private"
+WITHHELD = "withheld"
 _PART_CHARACTERS = MAX_TEXT_BYTES // 4
 
 
@@ -27,18 +28,26 @@ class Conversation:
         self._key = key
         self.marks: list[str] = []
         self.is_private = False
-        """The latest prompt opted out, for itself and for what answers it."""
+        """The latest message opted out, or answers one that did."""
+        self._hides_answers = False
+        self._owes_private_answer = False
+        """A prompt opted out and has no answer yet. The next answer covers it, whatever follows."""
         self._copies: Counter[str] = Counter()
         for mark in marks:
             self._count(mark)
 
-    def add(self, role: Role, text: str, *, is_new: bool = False) -> dict[str, Any] | None:
+    def add(
+        self, role: Role, text: str, *, is_new: bool = False, shares_answer: bool = False
+    ) -> dict[str, Any] | None:
         """A message's fields, for `in_parts`. None if it is private, or the last one once more.
 
-        `is_new` says that it was really sent, even if it has the last one's words.
+        `is_new` says that it was really sent, even if it has the last one's words. `shares_answer`
+        says that a prompt came while the agent was still working on the one before.
         """
-        is_private = opts_out(text) if role == "user" else self.is_private
-        mark = _PRIVATE if is_private else self.mark(role, text)
+        self._owes_private_answer |= shares_answer and self._hides_answers
+        is_private = opts_out(text) if role == "user" else self._hides_answers
+        hidden = _PRIVATE if role == "user" else WITHHELD
+        mark = hidden if is_private else self.mark(role, text)
         if self.marks[-1:] == [mark] and not is_new:
             return None
         self._count(mark)
@@ -58,7 +67,12 @@ class Conversation:
     def _count(self, mark: str) -> None:
         self.marks.append(mark)
         self._copies[mark] += 1
-        self.is_private = mark == _PRIVATE
+        self.is_private = mark in (_PRIVATE, WITHHELD)
+        if mark == _PRIVATE:
+            self._owes_private_answer = True
+        elif mark == WITHHELD or is_answer(mark):
+            self._owes_private_answer = False
+        self._hides_answers = self.is_private or self._owes_private_answer
 
 
 def is_answer(mark: str) -> bool:

@@ -59,6 +59,8 @@ class Message(NamedTuple):
     session: object
     folder: object
     agent: str
+    is_queued: bool = False
+    """It was typed while the agent was working."""
 
 
 Entry = Message | Unknown | None
@@ -129,7 +131,7 @@ def _claude_messages(records: Iterable[tuple[str, Record]]) -> Iterator[Entry]:
         if said and id not in seen:
             seen.add(id)
             place = record.get("timestamp"), record.get("sessionid"), record.get("cwd")
-            yield Message(where, *said, *place, "claude-code")
+            yield Message(where, *said, *place, "claude-code", "attachment" in record)
         else:
             yield None if _is_claudes(record) else _unknown("record", record)
 

@@ -133,6 +133,15 @@ async def test_a_prompt_or_a_project_can_opt_out(editor, stored):
     assert await stored(editor.space) == [RULE]
 
 
+async def test_an_answer_stays_private_when_another_prompt_came_before_it(editor, stored):
+    editor.prompt("one", "My salary is 90,000. Ask for more #nomem")
+    editor.prompt("one", "Keep it short")
+    editor.answer("one", "Dear boss, 90,000 is too little.")
+    editor.prompt("one", RULE)
+    editor.answer("one", "Understood.")
+    assert await stored(editor.space) == ["Keep it short", RULE, "Understood."]
+
+
 def test_a_space_follows_from_the_full_path_of_the_project(project):
     (twin := project.parent / "other" / project.name / ".git").mkdir(parents=True)
     (inner := project / "src" / "cart").mkdir(parents=True)

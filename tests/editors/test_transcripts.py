@@ -210,6 +210,22 @@ def test_a_command_can_opt_out_and_so_can_the_folder_where_it_all_began(memd, pr
     assert memd.texts(space_of(project)) == [ASKED]
 
 
+@pytest.mark.parametrize("is_known_from_hooks", [False, True])
+def test_an_answer_stays_private_when_a_prompt_was_typed_during_it(
+    memd, editor, project, tmp_path, is_known_from_hooks
+):
+    private, more, answer = "Ana earns 90,000. Write to her #nomem", "Be brief", "Ana: 90,000."
+    typed = {"type": "attachment", "attachment": {"type": "queued_command", "prompt": more}}
+    if is_known_from_hooks:
+        editor.prompt("one", private)
+        editor.prompt("one", more)
+        editor.answer("one", answer)
+        typed = user(more)
+    said = user(private), agent(text(REMARK)), typed, agent(text(answer))
+    memd("import", claude(tmp_path / "one.jsonl", project, *said, user(ASKED), agent(text(FIXED))))
+    assert sorted(memd.texts(space_of(project))) == sorted([more, ASKED, FIXED])
+
+
 @pytest.mark.parametrize("name", ["my\u00a0shop", "仕事\u3000店", "نرم\u200cافزار"])
 def test_a_project_with_any_name_has_its_own_space_and_can_opt_out(memd, tmp_path, name):
     (folder := tmp_path.resolve() / name).mkdir()

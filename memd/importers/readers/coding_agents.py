@@ -11,7 +11,7 @@ from typing import Any
 
 from memd.client.spool import Spool
 from memd.editors import projects, transcripts
-from memd.editors.conversation import Conversation, in_parts, is_answer
+from memd.editors.conversation import WITHHELD, Conversation, in_parts, is_answer
 from memd.editors.ledger import Ledger
 from memd.editors.setup.configured import in_project
 from memd.editors.speech import spoken
@@ -108,6 +108,7 @@ class _Session:
         self._space = space
         self._captured = set(captured)
         self._answered = {mark for mark, then in pairwise(captured) if is_answer(then)}
+        self._answered_privately = {mark for mark, then in pairwise(captured) if then == WITHHELD}
         self._is_answered = False
         self._last_at: object = None
 
@@ -119,7 +120,10 @@ class _Session:
             yield _CAPTURED
             return
         is_new, self._last_at = message.role == "user" and message.at != self._last_at, message.at
-        fields = self._conversation.add(message.role, message.text, is_new=is_new)
+        shares_answer = message.is_queued or mark in self._answered_privately
+        fields = self._conversation.add(
+            message.role, message.text, is_new=is_new, shares_answer=shares_answer
+        )
         folders = filter(None, {self._opened_in, _folder_of(message)})
         if self._conversation.is_private or any(map(projects.has_opted_out, folders)):
             yield OPTED_OUT
