@@ -20,6 +20,7 @@ from memd.importers import exports
 from memd.importers.found import Bad, Fields, Found, Namer, Skipped
 from memd.importers.readers import converted, documents, json_text
 from memd.importers.readers.coding_agents import TranscriptReader
+from memd.importers.readers.encodings import encoding_of
 from memd.importers.readers.json_text import is_one_object
 from memd.importers.readers.shapes import Shapes
 from memd.importers.readers.table import read_table
@@ -31,6 +32,10 @@ from memd.wire.messages import MAX_NAMES
 STDIN = Path("-")
 
 _FIRST_LINE = 8 * 1024 * 1024
+_ADVICE = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "save the sheet as CSV"),
+    **dict.fromkeys((".gz", ".tgz", ".bz2", ".xz", ".zst", ".tar", ".7z"), "unpack it"),
+}
 
 
 class Options(NamedTuple):
@@ -92,14 +97,18 @@ class Source:
         if suffix == ".zip":
             yield from self._read_archive(shapes)
             return
+        if suffix in _ADVICE:
+            raise Invalid(f"memd does not read {suffix} files; {_ADVICE[suffix]}, and import that")
         size = path.stat().st_size if path != STDIN and path.is_file() else None
         first = _first_line(path, self.options) if size else ""
         if "\0" in first[:4]:
             raise UnicodeError
-        with self._as_text(sys.stdin.buffer if path == STDIN else path.open("rb"), size) as text:
+        encoding = encoding_of(path, self.options.encoding) if size else self.options.encoding
+        stream = sys.stdin.buffer if path == STDIN else path.open("rb")
+        with self._as_text(stream, size, encoding) as text:
             if suffix in (".csv", ".tsv"):
                 yield from read_table(text, path.stem, self.options.date_order)
-            elif first == "[" or (first and suffix == ".json" and not is_one_object(first)):
+            elif first and suffix == ".json" and not is_one_object(first):
                 yield from shapes.read(json_text.document(text))
             else:
                 yield from shapes.read(json_text.lines(text))
@@ -109,15 +118,15 @@ class Source:
             is_empty = True
             for name, stream, size in exports.in_archive(archive):
                 is_empty = False
-                with self._as_text(stream, size) as text:
+                with self._as_text(stream, size, self.options.encoding) as text:
                     yield from shapes.read(json_text.document(text, f"{name}, item"))
             if is_empty:
                 raise Invalid("it has no conversations.json, as ChatGPT's and Claude's have")
 
-    def _as_text(self, stream: IO[bytes], size: int | None) -> TextIO:
+    def _as_text(self, stream: IO[bytes], size: int | None, encoding: str) -> TextIO:
         """Bytes that are not text are passed on, so that they fail only the line they are in."""
         self._bytes, self.size = stream, size
-        return io.TextIOWrapper(stream, self.options.encoding, "surrogateescape")
+        return io.TextIOWrapper(stream, encoding, "surrogateescape")
 
 
 def is_documents(path: Path, options: Options) -> bool:
@@ -193,7 +202,9 @@ def _content(event: wire.Turn | wire.Feedback | wire.Mark, origin: str) -> tuple
 
 
 def _first_line(path: Path, options: Options) -> str:
-    with path.open(encoding=options.encoding, errors="surrogateescape") as stream:
+    with path.open(
+        encoding=encoding_of(path, options.encoding), errors="surrogateescape"
+    ) as stream:
         while (line := stream.readline(_FIRST_LINE)).isspace():
             pass
     return line.strip()

@@ -111,8 +111,10 @@ def test_a_file_saved_on_windows_reads_the_same(saved, sample):
     windows = codecs.BOM_UTF8 + f"\n{text}\n\n".replace("\n", "\r\n").encode()
     assert events(saved(sample, windows)) == events(SAMPLES / sample)
     wide = saved(sample, text.encode("utf-16"))
-    assert events(wide, encoding="utf-16") == events(SAMPLES / sample)
-    assert "--encoding" in read(wide)[1][0]
+    assert events(wide) == events(SAMPLES / sample)
+    unmarked = saved(sample, text.encode("utf-16-le"))
+    assert events(unmarked, encoding="utf-16-le") == events(SAMPLES / sample)
+    assert "--encoding" in read(unmarked)[1][0]
 
 
 def test_a_table_from_a_spreadsheet_reads_the_same(saved):

@@ -11,6 +11,7 @@ from memd.errors import Invalid
 from memd.importers.folders import Folder, Version, content_id
 from memd.importers.found import MOST_CHARACTERS, NO_TEXT, Bad, Caution, Fields, Found, Skipped
 from memd.importers.readers import converted, markdown
+from memd.importers.readers.encodings import encoding_of
 from memd.importers.readers.times import DateOrder, read_time
 from memd.store.times import micros, moment
 from memd.wire.messages import MAX_NAME_LENGTH, MAX_TEXT_BYTES
@@ -20,8 +21,10 @@ _MARKDOWN = (".md", ".markdown", ".mdx")
 TEXT_SUFFIXES = (*_MARKDOWN, ".txt", ".rst")
 SUFFIXES = (*TEXT_SUFFIXES, *converted.SUFFIXES)
 NOT_A_DOCUMENT = Skipped("not Markdown, text, HTML, PDF or Word")
+NOT_NAMED = Skipped("a table or JSON; to import it, name the file itself")
 NEEDS_EXTRA = Skipped("HTML, PDF and Word need memd's extra `documents`")
 
+_DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 _IMPORTED_ID = re.compile(r"[0-9a-f]{16}-")
 _DATE_FIELDS = ("date", "created")
 _DATE_IN_NAME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?![0-9])")
@@ -33,7 +36,7 @@ def read_text(path: Path, encoding: str) -> str:
     if suffix in converted.SUFFIXES:
         text = converted.as_markdown(path, encoding)
     else:
-        with path.open(encoding=encoding) as stream:
+        with path.open(encoding=encoding_of(path, encoding)) as stream:
             text = stream.read(MOST_CHARACTERS + 1)
         if "\0" in text[:4]:
             raise UnicodeError  # UTF-16 with no byte-order mark is valid UTF-8.
@@ -56,7 +59,7 @@ def read_documents(
     for name, path in files:
         key, suffix = folder.key(name), path.suffix.lower()
         if suffix not in SUFFIXES:
-            yield NOT_A_DOCUMENT
+            yield NOT_NAMED if suffix in _DATA_SUFFIXES else NOT_A_DOCUMENT
             continue
         if suffix in converted.SUFFIXES and not converted.is_installed():
             yield NEEDS_EXTRA

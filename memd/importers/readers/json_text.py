@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain
 from typing import Any, TextIO
 
 from memd.importers.found import MOST_CHARACTERS, Bad
@@ -18,13 +18,22 @@ _decoder = json.JSONDecoder()
 
 
 def lines(stream: TextIO) -> Values:
-    for number in count(1):
-        if not (text := stream.readline(MOST_CHARACTERS)):
-            return
+    """JSON Lines, unless it opens with a value that is indented over many lines."""
+    texts = iter(lambda: stream.readline(MOST_CHARACTERS), "")
+    blank = 0
+    while (first := next(texts, "")).isspace():
+        blank += 1
+    # A lone brace may also be a line that was cut short.
+    second = next(texts, "") if first.strip() == "{" else ""
+    if first.strip() == "[" or second.lstrip().startswith('"'):
+        yield from document(stream, opening="\n" * blank + first + second)
+        return
+    texts = chain(filter(None, (first, second)), texts)
+    for number, text in enumerate(texts, blank + 1):
         where = f"line {number}"
         if len(text) == MOST_CHARACTERS and not text.endswith("\n"):
             while text and not text.endswith("\n"):
-                text = stream.readline(_CHUNK)
+                text = next(texts, "")
             yield Bad(where, _TOO_LONG)
         elif not text.isspace():
             try:
@@ -35,9 +44,9 @@ def lines(stream: TextIO) -> Values:
                 yield Bad(where, _TOO_DEEP)
 
 
-def document(stream: TextIO, label: str = "item") -> Values:
-    """The items of the array that the file holds, or else each value in it."""
-    text, number = _Scanner(stream), 1
+def document(stream: TextIO, label: str = "item", opening: str = "") -> Values:
+    """The items of the file's array, or else each value in it. `opening` was read already."""
+    text, number = _Scanner(stream, opening), 1
     try:
         while text.peek():
             is_array = text.take("[")
@@ -63,9 +72,9 @@ def is_one_object(line: str) -> bool:
 class _Scanner:
     """A window on a stream, which grows until it holds the next whole value."""
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, opening: str) -> None:
         self._stream = stream
-        self._text = ""
+        self._text = opening
         self._at = 0
         self._lines_passed = 0
 

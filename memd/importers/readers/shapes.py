@@ -74,6 +74,9 @@ class Shapes:
                 yield from _message(where, record, {"file": self.name})
             case dict():
                 yield Fields(where, record)
+            case [dict(), *_]:
+                for number, item in enumerate(record, 1):
+                    yield from self._read_one(f"{where}, item {number}", item)
             case _:
                 yield Bad(where, "not a JSON object")
 
