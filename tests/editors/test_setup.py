@@ -144,3 +144,25 @@ def test_a_password_or_a_variable_is_not_copied_to_the_hooks_or_shown(memd, proj
     assert [words[2:] for words in hooks] == [["--space", "shop", "--agent", "claude-code"]] * 3
     assert url in (project / ".mcp.json").read_text()
     assert "hunter2" not in added.out + added.err + memd("setup", "claude-code", "--remove")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'mcp_servers.db.command = "db"\nsandbox_mode = "read-only"\n',
+        'mcp_servers.db.command = "db"\nmcp_servers.db.args = []\nmodel = "m"\n\n[tui]\nx = 1\n',
+        '[mcp_servers]\ndb.command = "db"\nweb = { command = "web" }\n',
+        '[mcp_servers.db]\ncommand = "db"\n[tui]\nx = 1\n[mcp_servers.web]\ncommand = "web"\n',
+    ],
+)
+def test_a_server_is_added_and_removed_however_the_others_are_laid_out(memd, project, text):
+    write(project, {".codex/config.toml": text})
+    path = project / ".codex/config.toml"
+    memd("setup", "codex")
+    after = tomllib.loads(path.read_text())
+    assert after["mcp_servers"].pop("memd").keys() == {"command", "args"}
+    assert after == tomllib.loads(text)
+    memd("setup", "codex", "--space", "other")
+    assert "other" in tomllib.loads(path.read_text())["mcp_servers"]["memd"]["args"]
+    memd("setup", "codex", "--remove")
+    assert tomllib.loads(path.read_text()) == tomllib.loads(text)

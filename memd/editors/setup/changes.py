@@ -31,7 +31,8 @@ def add(root: Path, editor: Editor, space: str, program: Sequence[str]) -> list[
     elif _SERVER_NAME in table:
         raise servers.refusal(f"its server `{_SERVER_NAME}` does not run `memd mcp`")
     else:
-        table[_SERVER_NAME] = {"command": program[0], "args": [*program[1:], "mcp", *flags]}
+        arguments = [*program[1:], "mcp", *flags]
+        servers.add(table, _SERVER_NAME, {"command": program[0], "args": arguments})
 
     for event in layout.events:
         present = [hook for file in hook_files for hook in _our_hooks(file, event)]

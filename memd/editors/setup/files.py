@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import tomllib
 from collections.abc import MutableMapping
 from contextlib import suppress
 from difflib import unified_diff
@@ -36,12 +37,23 @@ class SettingsFile:
             raise self.refusal(f"`{name}` is not an object")
         return table
 
+    def add(self, table: Table, name: str, value: dict[str, Any]) -> None:
+        """Put an object in one of this file's tables."""
+        table[name] = value
+        if self.path.suffix == ".toml" and not self._reads_back():
+            # Beside dotted keys, a new heading would take in the settings that follow them.
+            del table[name]
+            (inline := tomlkit.inline_table()).update(value)
+            table[name] = inline
+            if not self._reads_back():
+                raise self.refusal(f"`{name}` cannot be added without moving other settings")
+
     def refusal(self, reason: str) -> Invalid:
         return Invalid(f"{self.path}: {reason}, so nothing was changed")
 
     @property
     def is_changed(self) -> bool:
-        return self.values != self._original
+        return _plain(self.values) != _plain(self._original)
 
     def difference(self) -> list[str]:
         """Masked, and without lines of context or of mere layout, which may hold any key."""
@@ -67,6 +79,11 @@ class SettingsFile:
         draft.write_text(text, "utf-8", "backslashreplace", "\r\n" if is_crlf else "\n")
         draft.replace(target)
 
+    def _reads_back(self) -> bool:
+        with suppress(tomllib.TOMLDecodeError):
+            return bool(tomllib.loads(self._render(self.values)) == _plain(self.values))
+        return False
+
     def _parse(self) -> Table:
         if self.path.suffix == ".toml":
             return tomlkit.parse(self._text)
@@ -80,3 +97,8 @@ class SettingsFile:
             return ""
         indent = re.search(r"^[ \t]+", self._text, re.MULTILINE)
         return json.dumps(values, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+
+
+def _plain(values: Table) -> Table:
+    """A TOML document compares as unchanged after an edit to a table that is written in parts."""
+    return values.unwrap() if isinstance(values, tomlkit.TOMLDocument) else values
