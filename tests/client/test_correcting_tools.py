@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from memd.errors import Invalid
+
 OLD, NEW = "The team deploys on Tuesdays", "The team deploys on Fridays from this week"
 
 
@@ -27,6 +29,14 @@ async def test_remember_offers_what_the_new_note_may_replace(tools):
     reply = json.loads(await remember(NEW, kind="rule", replaces=[rival["id"], "typo"]))
     assert reply["not_found"] == ["typo"] and "may_replace" not in reply
     assert [text for text, note in by_text(await listed()).items() if "superseded" in note] == [OLD]
+
+
+async def test_remember_with_no_words_replaces_nothing(tools):
+    remember, _, listed, _ = tools
+    await remember(OLD, key="deploy-day")
+    with pytest.raises(Invalid, match="empty"):
+        await remember(" ", key="deploy-day")
+    assert "superseded" not in by_text(await listed())[OLD]
 
 
 async def test_forget_can_retire_without_erasing_and_remember_undoes_that(tools):

@@ -77,6 +77,8 @@ def tools_for(binding: Conversation) -> list[Tool]:
                 "event". Give it whenever you know it.
             replaces: The ids of notes that this makes untrue. They stay, marked as superseded.
         """
+        if not text.strip():
+            raise Invalid("`text` must not be empty")
         published = await memory.publish(
             text,
             space=space,
