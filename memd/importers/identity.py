@@ -9,6 +9,7 @@ copy, a renamed file or a longer pipe gets the same ids as before, and what was 
 Forgetting a whole space erases them, so each space of a source keeps those of its own lines.
 """
 
+import asyncio
 import secrets
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
@@ -64,11 +65,17 @@ class Origins:
         )
 
     async def learn(self, memory: Memory, items: Sequence[Ready]) -> None:
-        for space in dict.fromkeys(item.event.space for item in items if not self.knows(item)):
-            known = await _exchange(memory, space, dict.fromkeys(self.rest_keys))
-            rest = next(iter(known.values()), self.rest)
-            kept = dict.fromkeys([*self.rest_keys, self.sequel_key], rest)
-            self._rests[space] = (await _exchange(memory, space, kept))[self.rest_keys[0]]
+        spaces = {item.event.space for item in items if not self.knows(item)}
+        known_in = await _exchange_each(
+            memory, dict.fromkeys(spaces, dict.fromkeys(self.rest_keys))
+        )
+        keys = [*self.rest_keys, self.sequel_key]
+        kept = {
+            space: dict.fromkeys(keys, next(iter(known.values()), self.rest))
+            for space, known in known_in.items()
+        }
+        for space, firsts in (await _exchange_each(memory, kept)).items():
+            self._rests[space] = firsts[keys[0]]
 
     def marked(self, item: Ready) -> wire.Event:
         if not item.needs_origin:
@@ -113,9 +120,7 @@ async def origins_of(
     wanted = {each: [*wholes, own_key, rest_key] for each in spaces}
     for each, start, here in of_line:
         wanted[each] += [start, here]
-    known_in = {
-        each: await _exchange(memory, each, dict.fromkeys(keys)) for each, keys in wanted.items()
-    }
+    known_in = await _exchange_each(memory, {s: dict.fromkeys(keys) for s, keys in wanted.items()})
     known = ChainMap(*known_in.values())
     own = known.get(own_key) or Origin(path.stem, _suffix_for(place or secrets.token_hex()))
     is_new = not given_name and own_key not in known
@@ -141,8 +146,7 @@ async def origins_of(
     # A run that is under way beside this one may have been first, and both have to agree.
     if (firsts := await _exchange(memory, space, kept.pop(space) | of_source))[own_key] != own:
         return await origins_of(memory, path, given_name, opening, is_all)
-    for each, values in kept.items():
-        await _exchange(memory, each, values | of_source)
+    await _exchange_each(memory, {each: values | of_source for each, values in kept.items()})
     suffix = origins[0].suffix
     for sequel, (before, origin) in zip(sequels, pairwise(origins), strict=True):
         if origin not in (before, firsts[sequel]):
@@ -161,6 +165,13 @@ async def _exchange(
     values = {key: origin and "/".join(origin) for key, origin in origins.items()}
     found = await exchange(memory, space, values)
     return {key: Origin(*value.split("/")) for key, value in found.items()}
+
+
+async def _exchange_each(
+    memory: Memory, by_space: Mapping[str, Mapping[str, Origin | None]]
+) -> dict[str, dict[str, Origin]]:
+    found = await asyncio.gather(*(_exchange(memory, *each) for each in by_space.items()))
+    return dict(zip(by_space, found, strict=True))
 
 
 def _suffix_for(name: str) -> str:
