@@ -1,8 +1,10 @@
 """Where the credentials in a text are. Every search takes time in proportion to the text."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 MASK = "[masked-secret]"
@@ -22,6 +24,11 @@ _LINK = re.compile(rb"https?://\S*+\Z")
 _URL_PASSWORD = re.compile(
     rb'://[^\s:/?#"<>\[]{0,256}+:(?![0-9]++[?#,;])([^\s/"<>]{1,2048})@(?=[\w\[$<{])'
 )
+_CURL_PASSWORD = re.compile(
+    rb"""curl (?:(?!curl )[^|;&]){0,512}?(?<=\s)(?:-u|--user)"""
+    rb"""[ =]?["']?[^\s:]{1,256}+:([^\s"']{1,2048})"""
+)
+_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")
 _PLACEHOLDER = re.compile(rb"\$\{\w+\}|\$[A-Z_]+|\{+[\w.]*\}+|%s|\*+|" + re.escape(MASK.encode()))
 _LINE_BREAK = rb"(?:\s|\\[nr])"
 _PRIVATE_KEY = re.compile(
@@ -39,13 +46,27 @@ _OTHER_TOKENS = (
 
 def may_have_credentials(text: bytes) -> bool:
     """A quick look. If it says no, `find` finds nothing."""
+    text = _COLOUR.sub(b"", text)
     is_marked = b"PRIVATE KEY" in text or (b"://" in text and b"@" in text)
-    return is_marked or any(_stretches(text)) or bool(_OTHER_TOKENS[0].search(text))
+    is_named = _OTHER_TOKENS[0].search(text) or _CURL_PASSWORD.search(text)
+    return is_marked or bool(is_named) or any(_stretches(text))
 
 
 def find(text: bytes) -> list[Span]:
     """In order, and none overlaps another."""
-    spans = [m.span(1) for m in _URL_PASSWORD.finditer(text) if not _PLACEHOLDER.fullmatch(m[1])]
+    # A terminal's colour codes can stand inside a token, as when grep highlights its prefix.
+    parts = _COLOUR.split(text)
+    ends = list(accumulate(map(len, parts)))
+    skipped = list(accumulate(map(len, _COLOUR.findall(text)), initial=0))
+    return [
+        (start + skipped[bisect_right(ends, start)], end + skipped[bisect_left(ends, end)])
+        for start, end in _find_in_plain(b"".join(parts))
+    ]
+
+
+def _find_in_plain(text: bytes) -> list[Span]:
+    passwords = (m for each in (_URL_PASSWORD, _CURL_PASSWORD) for m in each.finditer(text))
+    spans = [m.span(1) for m in passwords if not _PLACEHOLDER.fullmatch(m[1])]
     spans += (m.span(1) for each in (_PRIVATE_KEY, *_OTHER_TOKENS) for m in each.finditer(text))
     for start, end in _stretches(text):
         spans += ((start + low, start + high) for low, high in _tokens(text[start:end]))

@@ -22,6 +22,8 @@ def test_a_token_is_masked_wherever_it_stands_and_nothing_else_is(vendor):
     ("sentence", "secret"),
     [
         ("postgres://app:{}@db.example.com:5432/shop", "hunter2"),
+        ("curl -s -u admin:{} https://example.com/health", "hunter2"),
+        ("\x1b[35m.env\x1b[m:GH=\x1b[01;31m\x1b[K{} ok", "ghp_\x1b[m\x1b[K" + TOKENS["GitHub"][4:]),
         ("redis://:{}@10.0.0.1", "p@ss:w#rd!é"),
         ("Here:\n{}\nThanks for looking", private_key()),
         ('{{"private_key": "{}\\n"}}', private_key("\\n")),
@@ -29,7 +31,10 @@ def test_a_token_is_masked_wherever_it_stands_and_nothing_else_is(vendor):
         ("aws_secret_access_key = {}", f"{noise(13)}/{noise(13)}/{noise(12)}"),
         ("DATADOG_API_KEY={}", hexadecimal(32)),
     ],
-    ids=["url", "odd password", "key", "key in JSON", "part of a key", "AWS", "by its name"],
+    ids=[
+        *("url", "curl", "in colour", "odd password", "key", "key in JSON", "part of a key"),
+        *("AWS", "by its name"),
+    ],
 )
 def test_passwords_and_keys_are_masked(sentence, secret):
     assert mask_text(sentence.format(secret)) == sentence.format(MASK)
@@ -45,12 +50,13 @@ def test_passwords_and_keys_are_masked(sentence, secret):
         "Request 3f2b8c1e-9d4a-4f6b-8a21-0c5e7d9b1a34 failed",
         "git@example.com:ana/shop.git and https://example.com:8443/?to=ana@example.com",
         "postgres://app:${DB_PASSWORD}@db/shop",
+        "curl -u ana:$PASSWORD example.com && docker run -u 1000:1000 shop",
         '{"api_keys", "AsyncAPIKeysWithStreamingResponse"}',
         "Call s.getAllPendingInvoiceItem()",
         f"https://example.com/a.jpg?token={TOKENS['JSON Web Token']}",
         f"The file must begin with {private_key()[:31]} and a line break.",
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_is_no_credential_is_left_alone(text):
     assert mask_text(text) == text
