@@ -299,3 +299,11 @@ async def test_the_only_person_in_a_space_gets_it_all_however_they_were_named(me
 
     await memory.publish(JOB, space=space, speaker="Ben")
     assert ALLERGY not in await shown(memory, space, speaker="sam")
+
+
+async def test_a_value_that_comes_back_without_its_pin_is_not_shown_as_pinned(memory, space):
+    for text, pin in ("Use tabs", True), ("Use spaces", False), ("Use tabs", False):
+        await memory.publish(text, space=space, key="indent", pin=pin, wait=True)
+    reply = await memory.recall("tabs", space=space)
+    assert (reply.notes[0].text, reply.notes[0].pinned) == ("Use tabs", False)
+    assert "pinned" not in reply.context

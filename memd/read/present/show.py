@@ -35,6 +35,8 @@ def as_note(item: Loaded, as_of: int | None = None) -> wire.Note | None:
     remark = item.remark or Remark(0)
     corrections = space.corrections_of(note.number)
     turns = [each for each in space.turns.found(item.turns) if not space.hides(each)]
+    # A key's value may have been pinned once, and have come back without a pin.
+    versions = (each for each in turns if each.outdated == turn.outdated)
     # A guess must not put a turn under a tag that its publisher kept it out of.
     gains = [edge for edge in item.gains if edge.generated or not turn.tags]
     own = note.tags if item.hit.generated or not turn.tags else []
@@ -60,7 +62,7 @@ def as_note(item: Loaded, as_of: int | None = None) -> wire.Note | None:
         generated=item.hit.generated,
         kind=marked_kind(corrections, as_of) or turn.kind or note_kind(item.occurrence.labels),
         source=turn.source,
-        pinned=any(is_pinned(corrections, each, as_of) for each in turns),
+        pinned=any(is_pinned(corrections, each, as_of) for each in versions),
         outdated=item.outdated,
     )
 
