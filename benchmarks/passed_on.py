@@ -5,6 +5,7 @@
 No model is fitted on its messages, which are in harness/quality/statements/passed_on_test.tsv.
 """
 
+from collections.abc import Iterable, Sequence
 from tempfile import TemporaryDirectory
 
 import anyio
@@ -14,20 +15,28 @@ from harness.quality import statements
 from memd import wire
 
 
-async def main(data_dir: str) -> None:
-    cases = statements.held_out_messages()
-    entered: dict[str, list[bool]] = {"passed": [], "own": []}
-    async with serving(data_dir) as (memory, _, _):
-        await memory.send(
-            [wire.Turn(space="a", text=text, speaker=str(n)) for n, (*_, text) in enumerate(cases)]
-        )
-        for number, (whose, phrase, _) in enumerate(cases):
-            profile = await memory.profile(space="a", speaker=str(number), wait_ms=60_000)
-            entered[whose].append(phrase in profile.context)
-    for whose, each in entered.items():
-        print(f"{whose:7} {sum(each)} of {len(each)} are in the profile")
+async def profiles_after(messages: Sequence[str]) -> list[str]:
+    """The profile that each message gives, as the only turn of a new space."""
+    turns = [wire.Turn(space=f"s{number}", text=text) for number, text in enumerate(messages)]
+    with TemporaryDirectory() as data_dir:
+        async with serving(data_dir) as (memory, _, _):
+            await memory.send(turns)
+            return [(await memory.profile(space=t.space, wait_ms=60_000)).context for t in turns]
+
+
+def report(verdicts: Iterable[tuple[str, bool]]) -> None:
+    """Each verdict is a message's group, and whether it reached the profile."""
+    groups: dict[str, list[bool]] = {}
+    for group, has_entered in verdicts:
+        groups.setdefault(group, []).append(has_entered)
+    for group, each in sorted(groups.items()):
+        print(f"{group:12} {sum(each)} of {len(each)} are in the profile")
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        anyio.run(main, scratch)
+    cases = statements.held_out_messages()
+    profiles = anyio.run(profiles_after, [text for *_, text in cases])
+    report(
+        (whose, phrase in profile)
+        for (whose, phrase, _), profile in zip(cases, profiles, strict=True)
+    )

@@ -80,6 +80,12 @@ def held_out_messages():
     return [(whose, phrase, text.replace("\\n", "\n")) for whose, phrase, text in found]
 
 
+def first_words():
+    """Never fitted on. A language, whether a message belongs "in" the profile or "out", and it."""
+    found = _fields([_HERE / "first_words_test.tsv"])
+    return [(language, belongs, text.replace("\\n", "\n")) for language, belongs, text in found]
+
+
 def wrappers():
     """What users say before or after a text that they pass on."""
     return [line for [line] in _fields([_HERE / "wrappers.txt"])]
