@@ -284,7 +284,7 @@ def test_any_profile_keeps_its_budget_and_frame_and_is_known_again(said, room):
     ]
     context, tokens = pack([], [], 1000, Profile(lines, room))
     assert tokens <= room and is_packed(context) == (tokens > 0)
-    rows = [row for row in context.split("\n")[1:] if not row.startswith(" | ")]
+    rows = [row for row in context.split("\n")[1:] if not row.startswith((" | ", "--"))]
     assert len(rows) <= len(said) and all(map(echo_spans, rows))
     assert without_context(context) == ""
 

@@ -3,26 +3,30 @@
     [Profile of Ana]
     - [May 2023]: Peanuts put me in hospital.
     - [Feb]: Answer in metric.
+    --
     - [Apr 2023]: We're on Postgres 16.
 
 Rules and constraints come first, then preferences and states, and each group is newest first.
-Within a group a year is named once. Where there are several speakers, each line names its own:
+A break parts the groups where the dates would seem out of order without it. Within a group a year
+is named once. Where there are several speakers, each line names its own:
 `- Ben [May 2023]: …`.
 """
 
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from memd.read.present.lines import Line, beginning, body, owner_and_remarks
-from memd.text.echoes import MONTHS
+from memd.text.echoes import MONTHS, PROFILE_BREAK
+from memd.text.lists import is_heading, is_item
 from memd.text.token_count import estimate_tokens
 
 _LONGEST = 200
 _SHORTEST_LINE = 10
 _YEAR_TOKENS = 4
+_BREAK_TOKENS = 2
 _SHARED = "[Profile: each line binds only its speaker]"
 
 
@@ -83,32 +87,75 @@ def lay_out_profile(profile: Profile, room: int, pinned: Sequence[Line]) -> Sect
     notes: dict[str, list[ProfileLine]] = {}
     costs: dict[str, int] = {}
     years: set[object] = set()
-    for each in profile.lines:
-        line, words = each.line, (each.line.speaker, each.said.casefold().rstrip(".!"))
+    firmness: set[object] = set()
+    for each, heading in _with_headings(profile.lines):
+        line = each.line
+        words = line.speaker, each.said.casefold().rstrip(".!"), heading and heading.said
         if left < _SHORTEST_LINE:
             break
         if words in seen or any(p.speaker == line.speaker and each.said in p.text for p in pinned):
             continue
-        if len(line.text) > _LONGEST:
-            each = each._replace(line=replace(line, text=beginning(line.text, _LONGEST - 1)))
-        together = sorted([*notes.get(line.note, ()), each], key=lambda one: one.start)
+        placed = {one.start: one for one in (heading, *notes.get(line.note, ()), each) if one}
+        together = [_shortened(placed[start]) for start in sorted(placed)]
         # An estimate's own margin pays for the line break.
         cost = sum(map(estimate_tokens, _rows(together, is_shared, shows_year=False)))
         # Each group shows each of its years once at most.
         year = _precedence(together)[:3]
-        if (added := cost - costs.get(line.note, 0) + _YEAR_TOKENS * (year not in years)) <= left:
+        added = cost - costs.get(line.note, 0) + _YEAR_TOKENS * (year not in years)
+        added += _BREAK_TOKENS * (bool(firmness) and year[1] not in firmness)
+        if added <= left:
             notes[line.note], costs[line.note] = together, cost
             seen.add(words)
             years.add(year)
+            firmness.add(year[1])
             left -= added
     if not notes:
         return Section()
     groups = sorted(notes.values(), key=_precedence, reverse=True)
     rows: list[str] = []
+    after_break = _after_break(groups)
     for _, of_a_year in groupby(groups, key=lambda group: _precedence(group)[:3]):
         for place, group in enumerate(of_a_year):
+            rows += [PROFILE_BREAK] * (group is after_break)
             rows += _rows(group, is_shared, shows_year=not place)
     return Section("\n".join([header, *rows]), room - left, [e for group in groups for e in group])
+
+
+def _with_headings(
+    lines: Sequence[ProfileLine],
+) -> Iterator[tuple[ProfileLine, ProfileLine | None]]:
+    """Each line, with its heading if it is an item: "- push to main" needs its "Never:".
+
+    Such a heading is not shown alone. The best of its items takes its turn.
+    """
+    headings: dict[str, list[ProfileLine]] = {}
+    for each in lines:
+        if is_heading(each.said):
+            headings.setdefault(each.line.note, []).append(each)
+    above: dict[int, ProfileLine] = {}
+    best_items: dict[int, ProfileLine] = {}
+    for each in lines:
+        earlier = [one for one in headings.get(each.line.note, ()) if one.start < each.start]
+        if earlier and is_item(each.said):
+            heading = above[id(each)] = max(earlier, key=lambda one: one.start)
+            best_items.setdefault(id(heading), each)
+    for each in lines:
+        each = best_items.get(id(each), each)
+        yield each, above.get(id(each))
+
+
+def _shortened(each: ProfileLine) -> ProfileLine:
+    if len(each.line.text) <= _LONGEST:
+        return each
+    return each._replace(line=replace(each.line, text=beginning(each.line.text, _LONGEST - 1)))
+
+
+def _after_break(notes: Sequence[list[ProfileLine]]) -> list[ProfileLine] | None:
+    """The second group's first note, if it is newer than the one above. Two notes need no break."""
+    for above, below in pairwise(notes if len(notes) > 2 else ()):
+        if _precedence(above)[1] and not _precedence(below)[1]:
+            return below if below[0].line.at.date() > above[0].line.at.date() else None
+    return None
 
 
 def _precedence(group: Sequence[ProfileLine]) -> tuple[object, ...]:
@@ -128,7 +175,7 @@ def _rows(sentences: Sequence[ProfileLine], is_shared: bool, *, shows_year: bool
     lines, end = [sentences[0].line], sentences[0].start + len(sentences[0].said)
     for line, said, start, *_ in sentences[1:]:
         last = lines[-1]
-        is_plain = start - end <= 2 and last.text[-1] in ".!?。！？…"
+        is_plain = start - end <= 2 and (last.text[-1] in ".!?。！？…" or is_item(line.text))
         text = f"{last.text}{' ' if is_plain else ' … '}{line.text}"
         if len(text) <= _LONGEST:
             lines[-1] = replace(last, text=text, periods=[*last.periods, *line.periods])
