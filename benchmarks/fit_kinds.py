@@ -76,6 +76,14 @@ def fit(statements, views, penalty=PENALTY, scale=VECTOR_SCALE, blind=0.0):
     return Head(weights[:BUCKETS], weights[BUCKETS:-1] * scale, weights[-1])
 
 
+async def views_of(embedder, statements):
+    return [await data.sentence_vectors(embedder, statements, n) for n in (1, TOGETHER)]
+
+
+def tuning(name):
+    return {} if name == ENGLISH else ACROSS_LANGUAGES
+
+
 def report(name, head, test, vectors=None):
     figures = data.measure(test, head.chances([each.text for each in test], vectors))
     print(f"{name:36}", *(f"{what} {value:.3f}" for what, value in figures.items()), sep="  ")
@@ -88,8 +96,7 @@ async def fit_heads(name, write):
     report("words", words, test)
 
     embedder = await load_embedder(Settings(embedder=name))
-    views = [await data.sentence_vectors(embedder, train, n) for n in (1, TOGETHER)]
-    both = fit(train, views, **({} if name == ENGLISH else ACROSS_LANGUAGES))
+    both = fit(train, await views_of(embedder, train), **tuning(name))
     for together in 1, TOGETHER:
         vectors = await data.sentence_vectors(embedder, test, together)
         report(f"words and vectors, {together} to a note", both, test, vectors)

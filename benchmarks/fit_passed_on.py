@@ -19,9 +19,11 @@ from memd.inference.kinds.features import BUCKETS
 from memd.inference.kinds.logistic import Logistic
 from memd.inference.kinds.passed_on import features
 from memd.store.records.labels import KINDS
+from memd.text.lists import is_heading, without_bullet
 from memd.text.sentences import sentences
 
 MAY_POINT = re.compile(r"(?i)(?:\S+ ){1,3}(?:this|these|that|the following)\b")
+BULLETS = ("-", "-", "*", "•", "{}.", "")
 PENALTY = 0.1
 SCALES = (1, 0.7, 0.7)  # The words at a message's ends are penalised more than those of the whole.
 
@@ -29,6 +31,7 @@ SCALES = (1, 0.7, 0.7)  # The words at a message's ends are penalised more than 
 def fit_pointer(own_messages):
     written = statements.signed("pointers.txt")
     own = [each.text for each in statements.training() if each.kind in KINDS]
+    own = [text for text in own if not is_heading(text)]
     own += [text[start:end] for text in own_messages for start, end in sentences(text)]
     # Nobody has labelled these, and a request with such a word may well point at a text.
     own = [text for text in own if not MAY_POINT.match(text)]
@@ -40,6 +43,9 @@ def fit_pointer(own_messages):
         for count in (2, 4, 6)
         if points
     ]
+    # A request's heading may be either: "Compare these:".
+    headings = [each for each in statements.headings() if each.kind != "request"]
+    written += [(each.text, each.kind == "relayed") for each in headings]
     cases = [(*each, 3) for each in written] + [(text, False, 1) for text in own]
     texts, truth, weights = zip(*cases, strict=True)
     table = sparse.hstack([gram_matrix(texts), np.ones((len(texts), 1))])
@@ -59,7 +65,30 @@ def passing_on_cases(messages, own_messages):
     # With nothing said about it, a pasted text cannot be told from the user's own.
     cases += [(text, False, 0.7) for text in passed]
     lasting = [each.text for each in statements.training() if each.kind in KINDS[:4]]
-    return cases + [(text, False, 0.6) for text in own_messages + chance.sample(lasting, 2000)]
+    cases += [(text, False, 0.6) for text in own_messages + chance.sample(lasting, 2000)]
+    return cases + list(list_cases(chance))
+
+
+def list_cases(chance):
+    """A list is the user's own, unless something that is said about it shows otherwise."""
+    short = [each for each in statements.training() if len(each.text) < 50 and each.text.isascii()]
+    lasting = [each.text for each in short if each.kind in KINDS[:4]]
+    rules = [each.text for each in short if each.kind == "rule"]
+
+    def some_list():
+        bullet, pool = chance.choice(BULLETS), chance.choice([lasting, rules])
+        items = [without_bullet(text) for text in chance.sample(pool, chance.randint(2, 4))]
+        if chance.random() < 0.5:
+            items = [text.capitalize().rstrip(".") for text in items]
+        return "\n".join(f"{bullet.format(n)} {text}".strip() for n, text in enumerate(items, 1))
+
+    for heading in statements.headings():
+        if heading.kind != "request":
+            for colon in ":", "":
+                yield f"{heading.text}{colon}\n{some_list()}", heading.kind == "relayed", 0.5
+    for wrapper in statements.wrappers():
+        yield "\n".join(chance.sample([wrapper, some_list()], 2)), True, 0.5
+        yield from ((some_list(), False, 0.5) for _ in range(3))
 
 
 def fit_passing_on(cases):

@@ -1,17 +1,19 @@
 """Labelling each sentence of a piece, and the one step at which labels enter and leave a space."""
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
+from numpy.typing import NDArray
 
-from memd.facts.profile import count_grade, grade_sentences
+from memd.facts.headings import under_headings
+from memd.facts.profile import count_grade, grade_sentences, is_speech
 from memd.inference.embedder import Vectors
-from memd.inference.kinds.head import head_for, words_head
+from memd.inference.kinds.head import Chances, head_for, words_head
 from memd.inference.kinds.worth import worths
 from memd.store.draft import Draft
 from memd.store.records import labels
-from memd.store.records.labels import KINDS, Label
+from memd.store.records.labels import KINDS, LEAST_WORTH, Label
 from memd.store.records.notes import Occurrence
 from memd.store.records.rows import Row
 from memd.store.records.turns import TurnRecord
@@ -38,16 +40,37 @@ def label_texts(
     head = None if vectors is None else head_for(embedder)
     meanings = np.concatenate(vectors) if head and vectors is not None else None
     chances = (head or words_head()).chances(said, meanings)
-    worth = worths(said, chances, embedder, meanings)
+    counts, are_spoken = list(map(len, spans)), list(map(is_speech, turns)) or [True] * len(texts)
+    worth = _worths(said, chances, embedder, meanings, np.repeat(are_spoken, counts))
     odds = chances.kinds
     if turns:
-        odds = odds * np.repeat(list(map(_priors, turns)), list(map(len, spans)), axis=0)
+        odds = odds * np.repeat(list(map(_priors, turns)), counts, axis=0)
     confidence = odds.max(axis=1) / odds.sum(axis=1)
     kinds = [KINDS[best] for best in odds.argmax(axis=1)]
     figures = np.column_stack([confidence, chances.relayed, chances.change, worth]).tolist()
     places = (span for own in spans for span in own)
     found = (Label(*span, k, *own) for span, k, own in zip(places, kinds, figures, strict=True))
-    return [list(islice(found, len(own))) for own in spans]
+    labelled = [list(islice(found, count)) for count in counts]
+    return [
+        under_headings(text, own) if is_spoken else own
+        for text, own, is_spoken in zip(texts, labelled, are_spoken, strict=True)
+    ]
+
+
+def _worths(
+    said: Sequence[str],
+    chances: Chances,
+    embedder: str,
+    vectors: Vectors | None,
+    is_spoken: NDArray[np.bool_],
+) -> Vectors:
+    """Only a user's own sentences can enter the profile by a guess, so the rest are not weighed."""
+    found = np.full(len(said), LEAST_WORTH, np.float32)
+    if own := list(compress(said, is_spoken)):
+        chances = Chances(*(each[is_spoken] for each in chances))
+        guessed = worths(own, chances, embedder, None if vectors is None else vectors[is_spoken])
+        found[is_spoken] = np.maximum(guessed, LEAST_WORTH)
+    return found
 
 
 def _priors(turn: TurnRecord) -> list[float]:

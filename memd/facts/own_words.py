@@ -16,6 +16,7 @@ from memd.inference.kinds.passed_on import PassedOn
 from memd.store.ids import digest
 from memd.store.records.labels import Label, unpack_labels
 from memd.store.records.turns import Body
+from memd.text.lists import bare_items, is_item
 from memd.text.quoted import Quoted
 from memd.text.sentences import sentences
 
@@ -82,7 +83,20 @@ class Message:
         """The chance that the message passes on a text which its layout does not show."""
         length = len(self._text)
         set_off = max(self._quoted.share(0, length), 1 - self._lead_in_end() / length)
-        return 0 if set_off >= _FOUND or self._closing else self._models.passing_on(self._text)
+        if self._closing:
+            return 0
+        if set_off >= _FOUND:
+            return self._doubt_below_list()
+        # A list's shape says nothing of whose it is. With nothing around it, only an item can.
+        return max(map(self._models.passing_on, bare_items(self._text) or [self._text]))
+
+    def _doubt_below_list(self) -> float:
+        """A list may have a heading like the user's own, and then "is that fair?" below it."""
+        *above, last = self._text[-_LONGEST_CLOSING:].rstrip().split("\n")
+        item = next((line for line in reversed(above) if line.strip()), "")
+        if not is_item(item.lstrip()) or is_item(last.lstrip()):
+            return 0
+        return max(self._models.pointing(last[start:end]) for start, end in sentences(last))
 
     def _lead_in_end(self) -> int:
         """Where a text starts that the lines above it introduce, or else the message's end."""

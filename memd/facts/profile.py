@@ -19,9 +19,9 @@ FIRM: tuple[wire.Kind, ...] = ("rule", "constraint")
 LASTING: tuple[wire.Kind, ...] = (*FIRM, "preference", "state")
 
 _SURE = 0.8
-_CONSTRAINT = 0.85
-_LEAST_WORTH = 0.05
-_LEAST_WORTH_IN_PASSING = 0.12
+_CONSTRAINT = 0.95
+_LEAST_WORTH = 0.1
+_LEAST_WORTH_IN_PASSING = 0.15
 _MOST_WORTH = 0.95
 """A guess stays below what somebody has given or marked."""
 
@@ -49,12 +49,14 @@ def grades_as(kind: wire.Kind, occurrence: Occurrence) -> list[int]:
 
 def guessed_grade(label: Label) -> int:
     """An event or a request may tell of something lasting in passing: "we moved to Ghent"."""
+    if label.is_secret:
+        return 0
     is_firm, worth = label.kind in FIRM, min(label.worth, _MOST_WORTH)
     if is_firm and label.confidence >= _SURE:
         worth = max(worth, lists.LIKELY)
     if label.kind == "constraint":
         # Nothing does more harm than a missed allergy, however briefly it was told.
-        worth = max(worth, _CONSTRAINT * label.confidence)
+        worth = max(worth, _CONSTRAINT * label.confidence**2)
     least = _LEAST_WORTH if label.kind in LASTING else _LEAST_WORTH_IN_PASSING
     return lists.grade(is_firm, worth) if worth >= least and label.relayed < RELAYED else 0
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from memd.facts.kinds import add_labels, label_texts
 from memd.facts.own_words import Message
 from memd.facts.profile import is_speech
+from memd.facts.secrets import mark_secrets
 from memd.inference.embedder import Vectors
 from memd.inference.kinds.passed_on import PassedOn
 from memd.notes.pieces import Piece
@@ -33,6 +34,7 @@ def label_pieces(
         [piece.text[e.start : e.end] for piece, guess in spoken for e in guess[:-1]],
         list({draft.bodies[piece.turn.address].text: None for piece, _ in spoken}),
     )
+    marked = iter(mark_secrets([piece.text for piece, _ in spoken], [own for _, own in spoken]))
     messages: dict[int, Message] = {}
     for piece, guess in zip(pieces, guesses, strict=True):
         body = draft.bodies[piece.turn.address]
@@ -40,7 +42,7 @@ def label_pieces(
             index = piece.address - piece.turn.address
             if piece.turn.address not in messages:
                 messages[piece.turn.address] = Message.up_to(body, index, passed_on)
-            guess = messages[piece.turn.address].judge(index, guess)
+            guess = messages[piece.turn.address].judge(index, next(marked))
         packed = body.labels.setdefault(digest(piece.text), pack_labels(guess))
         row, occurrence = draft.rows[piece.address], draft.occurrences[piece.address]
         add_labels(draft, piece.turn, row, occurrence, packed)

@@ -103,7 +103,7 @@ async def test_where_not_all_fit_those_that_bear_on_the_query_go_first(memory, s
 async def test_an_old_allergy_stays_ahead_of_any_number_of_weaker_guesses(memory, space):
     await memory.publish(ALLERGY, space=space, at="2024-01-01")
     for number in range(210):
-        await memory.publish(f"The heading of deck {number} should always be blue.", space=space)
+        await memory.publish(f"We always use blue headings in deck {number}.", space=space)
     assert "deck" in await shown(memory, space)
     assert ALLERGY in await shown(memory, space, budget=40)
 

@@ -1,8 +1,8 @@
 """Model-written, model-labelled sentences for the kinds model. `test.tsv` is never fitted on.
 
 A line has a kind or `relayed`, then 1 if it announces a change, then the text. `?` is not known.
-`talk.tsv` has users' sides of conversations. Before the text, it says from 0 to 2 how much a later
-conversation should know the sentence.
+`talk/` has what users say in conversation. Before the text, a line there says from 0 to 2 how much
+a later conversation should know the sentence.
 """
 
 import random
@@ -20,6 +20,7 @@ from memd.text.sentences import sentences
 
 _HERE = Path(__file__).parent
 _STANDING = 4  # Rules, constraints, preferences and states come first among the kinds.
+_HEADING = 2  # They are few, beside the other lines that end in a colon.
 _THREAD = 0.4  # Threads are many and avoid plain wording, which they must not drown.
 
 
@@ -47,8 +48,14 @@ def _read(*files):
 
 
 def talk():
-    found = _fields([_HERE / "talk.tsv"])
-    return [Statement(kind, change, text, worth) for kind, change, worth, text in found]
+    found = _fields((_HERE / "talk").glob("*.tsv"))
+    return _untested(Statement(kind, change, text, worth) for kind, change, worth, text in found)
+
+
+def headings():
+    """Lines that introduce a list, each with the kind of what it lists. They lack their colon."""
+    found = _fields([_HERE / "headings.tsv"])
+    return [Statement(kind, "0", text, weight=_HEADING) for kind, text in found]
 
 
 def signed(name):
@@ -57,7 +64,8 @@ def signed(name):
 
 
 def with_worth():
-    return talk() + [Statement("?", "?", text, "02"[yes]) for text, yes in signed("worth.txt")]
+    written = (Statement("?", "?", text, "02"[yes]) for text, yes in signed("worth.txt"))
+    return talk() + _untested(written)
 
 
 def requests():
@@ -105,9 +113,28 @@ def held_out():
 
 
 def training():
-    tested = {each.text.casefold() for each in held_out()}
-    found = [*_read(*(_HERE / "train").glob("*.tsv")), *talk(), *_threads()]
-    return [each for each in found if each.text.casefold() not in tested]
+    written = _read(*(_HERE / "train").glob("*.tsv"))
+    return _untested([*written, *talk(), *_lead_ins(written), *_threads()])
+
+
+def _lead_ins(written):
+    """Lines that end in a colon. Most head no lasting list, or the colon would sound lasting."""
+    passing = [each for each in written if each.kind in KINDS[_STANDING:]]
+    pointers = [*wrappers(), *(text for text, points in signed("pointers.txt") if points)]
+    found = [*headings(), *random.Random(0).sample(passing, 600)]
+    found += [Statement("relayed", "0", text) for text in pointers]
+    return [each._replace(text=f"{each.text.rstrip('.?!:')}:") for each in found]
+
+
+def _untested(statements):
+    """Two writers may hit on the same short sentence, and it must not be both fitted and tested."""
+    tested = {_letters(text) for *_, text in first_words()}
+    tested |= {_letters(each.text) for each in held_out()}
+    return [each for each in statements if _letters(each.text) not in tested]
+
+
+def _letters(text):
+    return "".join(filter(str.isalnum, text.casefold())) or text
 
 
 async def sentence_vectors(embedder, statements, together=1):

@@ -1,9 +1,10 @@
 """Sentences as hashed word and character n-grams, which need no vocabulary and fit any script.
 
-The heads were fitted on exactly these, so a change here needs `python -m benchmarks.fit_kinds`.
+Every model in this package was fitted on exactly these, so a change here needs them all refitted.
 """
 
 import re
+import unicodedata
 import zlib
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,10 +13,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_BITS = 15
+from memd.text.lists import without_bullet
+
+_BITS = 16
 BUCKETS = 1 << _BITS
 
-_WORD = re.compile(r"\w+|[^\w\s]")
+# Where a script has no spaces, or as in Korean joins endings to a word, each character is a word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+|\S")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _APOSTROPHE = re.compile("['’]")
 _DIGIT = re.compile(r"\d")
 _WORD_GRAMS = range(1, 3)
@@ -36,9 +42,7 @@ class Grams(NamedTuple):
 
 def grams(sentences: Sequence[str]) -> tuple[Grams, Grams]:
     """The word n-grams and the character n-grams of at least one sentence."""
-    # People leave out apostrophes, and which number they give says nothing of the kind.
-    plain = (_DIGIT.sub("0", _APOSTROPHE.sub("", text.casefold())) for text in sentences)
-    words = [["^", *_WORD.findall(text)] for text in plain]
+    words = [["^", *_WORD.findall(_plain(text))] for text in sentences]
     spelled = [" ".join(each) for each in words]
     hashes = [zlib.crc32(word.encode(errors="replace")) for each in words for word in each]
     letters = np.frombuffer("".join(spelled).encode("utf-32-le", errors="replace"), np.uint32)
@@ -46,6 +50,14 @@ def grams(sentences: Sequence[str]) -> tuple[Grams, Grams]:
         _hash(np.array(hashes, np.uint32), list(map(len, words)), _WORD_GRAMS),
         _hash(letters, list(map(len, spelled)), _CHARACTER_GRAMS),
     )
+
+
+def _plain(sentence: str) -> str:
+    """People leave out apostrophes and accents. Bullets, and which number is given, say nothing."""
+    text = without_bullet(sentence).casefold()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+    return _DIGIT.sub("0", _APOSTROPHE.sub("", text))
 
 
 def _hash(symbols: NDArray[np.uint32], lengths: list[int], sizes: range) -> Grams:

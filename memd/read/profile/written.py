@@ -13,7 +13,7 @@ from memd.read.scope import Scope
 
 
 async def written_lines(scope: Scope, items: Sequence[Loaded]) -> dict[int, ProfileLine]:
-    """By address. A note has none once somebody has given its kind."""
+    """By address. A note has none once somebody has given its kind, or if it tells a secret."""
     space = scope.space
     if not space.state.llm.annotations:
         return {}
@@ -23,6 +23,8 @@ async def written_lines(scope: Scope, items: Sequence[Loaded]) -> dict[int, Prof
         mark = kind_mark(space.corrections_of(item.hit.note), scope.as_of)
         record = space.annotations.get(item.turn.annotation) if item.turn.annotation else None
         if not (mark and record and mark.annotation == record.number and scope.covers(record)):
+            continue
+        if any(label.is_secret for label in item.occurrence.labels):
             continue
         if (remark := record.remark_on(item.address)) and remark.kind in LASTING and remark.facts:
             text = remark.facts[0]

@@ -15,6 +15,8 @@ from memd import wire
 
 KINDS: tuple[wire.Kind, ...] = get_args(wire.Kind)
 
+LEAST_WORTH = 1 / 255
+
 _PACKED = struct.Struct("<HHBBBBB")
 _KIND_SHIFT, _KIND_MASK = 24, 0b111
 _CHANGE_SHIFT, _CHANGE_STEPS = 27, 0b11111
@@ -31,8 +33,12 @@ class Label(NamedTuple):
     """That the words are pasted, quoted or played, and not the speaker's own."""
     change: float
     """That it tells of something which used to be otherwise."""
-    worth: float = 0
-    """That a later conversation should know it, if it is the user's own."""
+    worth: float = LEAST_WORTH
+    """That a later conversation should know it, if it is the user's own. Only a secret has 0."""
+
+    @property
+    def is_secret(self) -> bool:
+        return not self.worth
 
 
 def pack_labels(labels: Iterable[Label]) -> bytes:
