@@ -111,7 +111,7 @@ async def test_bulk_takes_one_call_for_four_turns_and_more_only_for_long_summari
         events = []
         for n in range(48):
             text = " ".join(
-                f"Line {i} of note {n} is on my {SUBJECTS[n % 8]}." for i in range(sentences)
+                f"Part {i} of my diary {n} is on my {SUBJECTS[n % 8]}." for i in range(sentences)
             )
             session = f"s{n // session_turns}"
             events.append(wire.Turn(space="ana", session=session, text=text))
@@ -124,4 +124,4 @@ async def test_bulk_takes_one_call_for_four_turns_and_more_only_for_long_summari
             <= 48 / 4 + sum(len(e.text) for e in events if hasattr(e, "text")) // 8000
         )
         read = [note["text"] for call in rig.llm.calls for note in call.data.get("new", ())]
-        assert sum(text.startswith("Line 0 ") for text in read) == 48
+        assert sum(text.startswith("Part 0 ") for text in read) == 48
