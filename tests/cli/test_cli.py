@@ -89,7 +89,7 @@ def test_feedback_end_and_forget_return_when_done(memd, space):
         (["recall", "x", "--filter", '{"speeker": "Ana"}'], "speeker"),
         (["publish", "x", "--at", "03/04/2025"], "`at`"),
         (["publish", "caf\udce9"], "`text`"),
-        (["note", "0123456789abcdef"], "not a note"),
+        (["note", "0123456789abcdef"], "has no such"),
         (["reindex", "--space", "nobody"], "has no turns"),
         (["serve", "--window-ttl", "soon"], "MEMD_WINDOW_TTL"),
         (["import", "x", "--encoding", "klingon"], "--encoding"),

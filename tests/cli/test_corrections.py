@@ -41,7 +41,7 @@ def test_correct_keeps_the_speaker_and_the_pin(memd, space):
     memd("correct", new, "--outdated", "--kind", "rule", "--space", space)
     assert fates(memd, space)["Call me Ana"] == (True, None, False, "rule")
     assert "new text" in memd.error("correct", new, "--space", space)
-    assert "not a note" in memd.error("correct", "nothing", "Hello", "--space", space)
+    assert "has no such" in memd.error("correct", "nothing", "Hello", "--space", space)
     assert len(memd.turns(space)) == 2
 
 
