@@ -25,7 +25,7 @@ ON_SUBJECT = "on_subject"
 LEAST_LOG_CHANCE, MOST_LOG_ODDS = -15.0, 20.0
 _ANNOUNCES = 0.5
 """The chance from which a note is taken to announce a change."""
-_CORRECTED_TURNS = 2
+_CORRECTED_TURNS, _LONGEST_CORRECTION = 2, 8
 _LEAST_ALIKE = 0.08
 _LOOK_ALIKE = 0.3
 _NAMING = 0.22
@@ -66,7 +66,9 @@ def pair_up(m: Measures, subject: Subject) -> Pairs | None:
     possible = is_newer & (is_apart | restates) & (turns_apart > 0)
     # However surely a note announces a change, something must tie it to the leader.
     alike, linked = m.likeness(leaders), _linked(m, leaders)
-    corrects = restates & ~is_apart & (turns_apart <= _CORRECTED_TURNS)
+    # "No, make it 20" is too short to be like anything. A longer message has its own subject.
+    is_beside = turns_apart <= _CORRECTED_TURNS
+    corrects = restates & ~is_apart & is_beside & (rows["length"] <= _LONGEST_CORRECTION)
     possible &= (alike >= _LEAST_ALIKE) | (linked > 0) | corrects
     # A key says exactly what a turn is a version of.
     is_free = (rows["key"] == 0) & m.may_answer & ~m.is_of_a_relation
@@ -79,7 +81,8 @@ def pair_up(m: Measures, subject: Subject) -> Pairs | None:
     if not possible.any():
         return None
     features = {
-        "thread.alike": m.likeness_of_exchanges(leaders),
+        # Turns side by side have their exchanges in common, whatever they say.
+        "thread.alike": np.where(is_beside & ~corrects, alike, m.likeness_of_exchanges(leaders)),
         "thread.linked": linked,
         # A change seldom repeats the words of what it changes.
         "thread.reworded": dropped * change,
