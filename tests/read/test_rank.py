@@ -28,6 +28,7 @@ from memd.store.addresses import turn_address
 from memd.store.indexes.postings import TERM, Postings
 from memd.store.records.rows import COLUMNS, Rows
 from memd.store.records.state import Size, State
+from memd.store.times import DAY
 
 QUERY = understand(
     "Where does Ana keep my red bike?", [], ["Ana"], datetime(2025, 6, 1, tzinfo=UTC)
@@ -99,7 +100,9 @@ def test_no_superseded_note_scores_more_than_its_successor(addresses, seed, tens
     embedded, candidates, _ = made_up(addresses, seed)
     chain = addresses[np.argsort(candidates.rows["at"])][::3].tolist()
     links = [Link(*pair, Relation.REPLACES) for pair in pairwise(chain)]
-    query = msgspec.structs.replace(QUERY, tense=tense, days=[(6000, 6001)])
+    query = msgspec.structs.replace(
+        QUERY, tense=tense, days=[(6000, 6001)], spans=[(6000 * DAY, 6002 * DAY)]
+    )
     ranked = rank(query, embedded, candidates._replace(links=links), explain=False)
     scores = dict(zip(ranked.rows["note"].tolist(), ranked.scores, strict=True))
     assert all(scores[link.newer] >= scores[link.older] for link in links)
