@@ -27,6 +27,7 @@ from memd.store.indexes.back_ends import open_indexes
 from memd.store.records.state import FORMATS
 from memd.store.space import Store
 from memd.streams import heartbeat, outgoing
+from memd.streams.admission import Admission
 from memd.streams.events import EventReader
 from memd.streams.loop import Loops
 from memd.streams.requests import RequestReader
@@ -49,6 +50,7 @@ class Worker:
     settings: Settings
     store: Store
     models: Models
+    admission: Admission
     loops: Loops = field(default_factory=Loops)
 
     def __post_init__(self) -> None:
@@ -141,8 +143,9 @@ class Worker:
         await schedule.serve(step, _LANES)
 
     async def _answer(self) -> None:
-        reader = RequestReader(self.store.redis, self.store.keys, self.loops, self.name)
-        await reader.serve(Answerer(self.store, self.models, self.settings.mask_secrets).answer)
+        store = self.store
+        reader = RequestReader(store.redis, store.keys, self.loops, self.name, self.admission)
+        await reader.serve(Answerer(store, self.models, self.settings.mask_secrets).answer)
 
 
 @asynccontextmanager
@@ -157,9 +160,10 @@ async def open_worker(settings: Settings, models: Models | None = None) -> Async
         await check_server(redis)
         with refusals_named(redis, "say which commands it has"):
             indexes = await open_indexes(redis, settings)
-        store = Store(redis, Keys(settings.prefix), indexes, hot.HotSpaces())
+        admission = Admission()
+        store = Store(redis, Keys(settings.prefix), indexes, hot.HotSpaces(), admission.give_way)
         models = models or await load_models(settings)
         await try_server(store, models.embedder.dimensions)
         if lacks := await given_up(redis):
             log.warning("working with less", reason=lacks)
-        yield Worker(settings, store, models)
+        yield Worker(settings, store, models, admission)

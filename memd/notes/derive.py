@@ -43,6 +43,7 @@ async def derive(draft: Draft, pieces: Sequence[Piece], models: Models) -> None:
     await draft.fetch(draft.rows.load(note.latest for note in repeated))
 
     embedded = await embed(draft, pieces, models)
+    await draft.give_way()
     described, tags = describe_all(draft, pieces, embedded), models.tagger.tags(embedded.vectors)
     new: list[Row] = []
     repeats: list[tuple[Row, Row]] = []

@@ -36,6 +36,7 @@ _COMMIT = Script(SCRIPTS / "unless_full.lua", *_BODY)
 _COMMIT_EVEN_WHEN_FULL = Script(SCRIPTS / "even_when_full.lua", *_BODY)
 _HEAD = Script(SCRIPTS / "head.lua")
 _HEAD_BYTES = 1024 * 1024
+_FEW_TURNS = 8
 
 
 class Stale(Exception):
@@ -86,6 +87,12 @@ class Draft(Space):
         await super().fetch(*reads, versions)
         if any((version or b"") != self.version for version in versions.value):
             raise Stale
+        await self.give_way()
+
+    async def give_way(self) -> None:
+        """A few turns have somebody waiting for them, and an import can afford to pause."""
+        if self.store.give_way and self.inbox_length + self.queue_length > _FEW_TURNS:
+            await self.store.give_way()
 
     async def nearest(self, collection: Collection, vectors: Floats, k: int) -> list[Nearest]:
         """During a move the index also has the former embedder's vectors. Those are left out."""

@@ -34,7 +34,7 @@ A `Space` lives for one request or step. Between requests a worker keeps only wh
 """
 
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -85,6 +85,8 @@ class Store(NamedTuple):
     keys: Keys
     indexes: Indexes
     hot: HotSpaces | None = None
+    give_way: Callable[[], Awaitable[None]] | None = None
+    """A step calls it between its parts, to let the worker's requests go first."""
 
     async def open(self, name: str, *ahead: Command, first: Sequence[Command] = ()) -> "Space":
         """Other commands may share the round trip, and the space has their replies.

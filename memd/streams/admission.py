@@ -33,6 +33,7 @@ _LATE = 0.005
 _SHORT_LINE = 4
 _FIRST_PACE = 0.005
 _TUNING_SECONDS = 0.1
+_LONGEST_PAUSE, _WORK_AFTER_PAUSE = 0.05, 0.25
 
 
 class Busy(Unavailable):
@@ -71,6 +72,8 @@ class Admission:
         self._lateness = 0.0
         self._pace = _FIRST_PACE
         """Seconds between one answer and the next."""
+        self._all_done = anyio.Event()
+        self._no_way_until = 0.0
 
     def admit(self, space: str, size: int) -> Ticket | None:
         """A place in line for a request of so many bytes, or None if it must be refused."""
@@ -124,6 +127,18 @@ class Admission:
         elif not ticket.called.is_set():
             self._take(ticket)
 
+    async def give_way(self) -> None:
+        """For background work: pause while requests run, so that they have the processor.
+
+        Requests that go on for long get no such help, or they could starve that work.
+        """
+        if not self._running or self._clock() < self._no_way_until:
+            return
+        with anyio.move_on_after(_LONGEST_PAUSE) as pause:
+            await self._all_done.wait()
+        if pause.cancelled_caught:
+            self._no_way_until = self._clock() + _WORK_AFTER_PAUSE
+
     def tune(self, lateness: float) -> None:
         """Run more at once while the processor has time to spare, as with a hosted embedder.
 
@@ -161,6 +176,9 @@ class Admission:
         if not self._running[ticket.space]:
             del self._running[ticket.space]
         self._call_next()
+        if not self._running:
+            self._all_done.set()
+            self._all_done = anyio.Event()
 
     def _call_next(self) -> None:
         while (running := self._running.total()) < MOST_RUNNING:

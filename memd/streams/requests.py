@@ -50,12 +50,14 @@ class Sender(NamedTuple):
 
 
 class RequestReader:
-    def __init__(self, redis: Connection, keys: Keys, loops: Loops, worker: str) -> None:
+    def __init__(
+        self, redis: Connection, keys: Keys, loops: Loops, worker: str, admission: Admission
+    ) -> None:
         self._redis = redis
         self._keys = keys
         self._loops = loops
         self._worker = worker
-        self._admission = Admission()
+        self._admission = admission
         self._held: set[bytes] = set()
         self._refused: list[Sender] = []
         self._has_work = anyio.Event()

@@ -102,7 +102,7 @@ async def stream(settings):
             return await eventually(enough)
 
         def serve(name, answer):
-            return RequestReader(redis, keys, loops, name).serve(answer)
+            return RequestReader(redis, keys, loops, name, Admission()).serve(answer)
 
         yield SimpleNamespace(
             send=send, replies=replies, serve=serve, stop=loops.stop, memory=memory
@@ -147,7 +147,9 @@ async def test_a_slow_request_runs_on_one_worker_even_while_that_one_stops(strea
         tasks.start_soon(stream.serve, "one", answer)
         await eventually(lambda: anyio.to_thread.run_sync(len, runs))
         other = Loops()
-        tasks.start_soon(RequestReader(link.redis, link.keys, other, "two").serve, answer)
+        tasks.start_soon(
+            RequestReader(link.redis, link.keys, other, "two", Admission()).serve, answer
+        )
         await stream.replies("slow")
         other.stop()
     assert len(runs) == 1
@@ -202,3 +204,23 @@ async def test_a_client_with_a_burst_in_line_still_hears_of_its_other_requests(s
             release.set()
         stream.stop()
     assert len(outcomes) == 601
+
+
+async def test_background_work_pauses_for_a_request_but_is_not_starved():
+    admission, happened = Admission(clock=lambda: 0.0), []
+
+    async def work():
+        await admission.give_way()
+        happened.append("work")
+
+    async with anyio.create_task_group() as tasks, admission.turn(admission.admit("a", 1)):
+        tasks.start_soon(work)
+        await anyio.lowlevel.checkpoint()
+        await anyio.lowlevel.checkpoint()
+        happened.append("request")
+    assert happened == ["request", "work"]
+
+    with anyio.fail_after(20):
+        async with admission.turn(admission.admit("a", 1)):
+            for _ in range(10_000):
+                await admission.give_way()
