@@ -16,6 +16,7 @@ from memd.inference.kinds.passed_on import PassedOn
 from memd.store.ids import digest
 from memd.store.records.labels import Label, unpack_labels
 from memd.store.records.turns import Body
+from memd.text.caches import cached
 from memd.text.lists import bare_items, is_item
 from memd.text.quoted import Quoted
 from memd.text.sentences import sentences
@@ -36,6 +37,7 @@ _WORTHLESS = 0.04
 _FOUND = 0.3
 """When the layout sets off this much of a message, that is the part which is passed on."""
 _LONGEST_CLOSING = 400
+_MANY_PIECES = 64
 _BLANK_LINE = re.compile(r"\n[ \t\r]*+\n\s*+")
 _LEAD_IN_LINE = re.compile(r"[:：][ \t\r]*+\n")
 _COLON = re.compile(r": |：")
@@ -46,24 +48,31 @@ class Message:
 
     def __init__(self, body: Body, models: PassedOn) -> None:
         self._models = models
-        self._text, self._spans = body.text, body.spans or []
+        self._text, self._spans = body.text, list(body.spans or ())
         self._quoted = Quoted(body.text)
+        self._passed = 0
         self._is_passing_on = False
         """Nothing marks where a pasted text ends, and it may imitate an end. So it has none."""
 
     @classmethod
     def up_to(cls, body: Body, index: int, models: PassedOn) -> "Message":
         """With the pieces before that one passed, which an earlier step has labelled."""
-        message = cls(body, models)
-        for earlier, (start, end) in enumerate(message._spans[:index]):
+        # A long message takes many steps, and each would otherwise go through all of it again.
+        kept = _kept(body.text) if len(body.spans or ()) > _MANY_PIECES else []
+        if not (kept and kept[0]._passed <= index and kept[0]._spans == body.spans):
+            kept[:] = [cls(body, models)]
+        [message] = kept
+        message._models = models
+        for earlier in range(message._passed, index):
             if not message._is_passing_on:
+                start, end = message._spans[earlier]
                 packed = body.labels.get(digest(body.text[start:end]), b"")
                 message.judge(earlier, unpack_labels(packed))
         return message
 
     def judge(self, index: int, labels: Iterable[Label]) -> list[Label]:
         """The labels of one piece, in which a sentence that is passed on is surely relayed."""
-        offset, judged = self._spans[index][0], []
+        offset, judged, self._passed = self._spans[index][0], [], index + 1
         for label in labels:
             start, end = offset + label.start, offset + label.end
             is_foreign = self._is_passing_on or self._is_set_off(start, end)
@@ -155,6 +164,12 @@ class Message:
         is_own_list = label.kind in _OWN_LIST and label.confidence >= _SURE
         is_likely = is_block and is_text and not is_own_list
         return self._models.pointing(said) >= (_POINTS_AT_BLOCK if is_likely else _POINTS)
+
+
+@cached(4)
+def _kept(text: str) -> list[Message]:
+    """A place for the message with this text, from one step to the next."""
+    return []
 
 
 def passes_on(body: Body) -> bool:

@@ -14,6 +14,7 @@ import memd
 from harness import checker
 from memd import wire
 from memd.connection import Connection
+from memd.facts import own_words
 from memd.read.present.lines import Line
 from memd.read.present.pack import pack
 from memd.read.present.profile import Profile, ProfileLine
@@ -307,3 +308,12 @@ async def test_a_value_that_comes_back_without_its_pin_is_not_shown_as_pinned(me
     reply = await memory.recall("tabs", space=space)
     assert (reply.notes[0].text, reply.notes[0].pinned) == ("Use tabs", False)
     assert "pinned" not in reply.context
+
+
+async def test_a_long_message_is_read_once_and_its_pasted_end_stays_out(memory, space, monkeypatch):
+    read, quoted = [], own_words.Quoted
+    monkeypatch.setattr(own_words, "Quoted", lambda text: read.append(text) or quoted(text))
+    mail = "\n\n".join(f"Shelf {n} has {'a jar of plums and ' * 12}a lid." for n in range(300))
+    await memory.publish(f"my boss sent this:\n{mail}\n\n{PLANTED}", space=space, wait=True)
+    assert len(read) == 1
+    assert "zorblat" not in await shown(memory, space)
