@@ -34,7 +34,7 @@ _ECHO = re.compile(
 
 def is_packed(text: str) -> bool:
     """Whether a text holds lines of a context, even indented, rewrapped or quoted as JSON."""
-    return bool(_PROFILE_FRAME.search(text) or _FRAME.search(text))
+    return "[" in text and bool(_PROFILE_FRAME.search(text) or _FRAME.search(text))
 
 
 def echo_spans(text: str) -> list[Span]:
