@@ -7,7 +7,7 @@ import numpy as np
 from memd.read.rank.measures import Measures
 from memd.read.retrieve.matches import Numbers
 
-_WEIGHT = 0.35
+_WEIGHT = 0.15
 
 
 def second_opinion(m: Measures, logits: Mapping[int, float]) -> Numbers:
