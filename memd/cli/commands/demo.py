@@ -79,7 +79,7 @@ async def _show_profile(memory: Memory) -> None:
     [old] = (await memory.recall("What is Ana allergic to?", space=_SPACE, k=1)).notes
     await memory.publish(_CORRECTION, space=_SPACE, speaker=USER, replaces=[old.id], wait=True)
     say(*show.note((await memory.note(old.id, space=_SPACE)).note))
-    say(paragraph((await memory.profile(space=_SPACE, speaker=USER, budget=60)).context))
+    say(paragraph((await memory.profile(space=_SPACE, speaker=USER, budget=160)).context))
 
 
 async def _show_links(memory: Memory) -> None:
