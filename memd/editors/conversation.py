@@ -37,15 +37,23 @@ class Conversation:
             self._count(mark)
 
     def add(
-        self, role: Role, text: str, *, is_new: bool = False, shares_answer: bool = False
+        self,
+        role: Role,
+        text: str,
+        *,
+        is_new: bool = False,
+        shares_answer: bool = False,
+        answers_private: bool = False,
     ) -> dict[str, Any] | None:
         """A message's fields, for `in_parts`. None if it is private, or the last one once more.
 
         `is_new` says that it was really sent, even if it has the last one's words. `shares_answer`
         says that a prompt came while the agent was still working on the one before.
+        `answers_private` says that an answer belongs to a prompt that opted out, whatever came
+        between them.
         """
         self._owes_private_answer |= shares_answer and self._hides_answers
-        is_private = opts_out(text) if role == "user" else self._hides_answers
+        is_private = opts_out(text) if role == "user" else answers_private or self._hides_answers
         hidden = _PRIVATE if role == "user" else WITHHELD
         mark = hidden if is_private else self.mark(role, text)
         if self.marks[-1:] == [mark] and not is_new:
@@ -56,6 +64,11 @@ class Conversation:
         # The id is unkeyed, so that an import on another machine gives the same one.
         id = f"{self._hash(role, text, b'')}-{self._copies[mark]}"
         return {"id": id, "text": text, "session": self.session, "role": role}
+
+    @property
+    def withheld_last_answer(self) -> bool:
+        answers = (mark for mark in reversed(self.marks) if mark == WITHHELD or is_answer(mark))
+        return next(answers, None) == WITHHELD
 
     def mark(self, role: Role, text: str) -> str:
         return self._hash(role, text, self._key)

@@ -32,6 +32,8 @@ class HookEvent(msgspec.Struct):
     prompt: str | None = None
     last_assistant_message: str | msgspec.UnsetType | None = msgspec.UNSET
     transcript_path: str | None = None
+    stop_hook_active: bool | None = None
+    """Another hook made the agent go on after its last answer, so this is more of that one."""
     agent_id: str | None = None
     """Set inside a sub-agent, whose prompts no person wrote."""
     prompt_id: str | None = None

@@ -73,10 +73,18 @@ class Hook:
             conversation = Conversation(self.event.session, known, self._ledger.key(create=True))
             # An answer comes twice in a row only if the editor reports it again.
             is_new = self._ledger.enter(self.event.exchange) and role == "user"
-            if fields := conversation.add(role, text, is_new=is_new):
+            private = role == "assistant" and self._answers_private(conversation)
+            if fields := conversation.add(role, text, is_new=is_new, answers_private=private):
                 keep(self._spool, shared | fields)
+            if role == "user" and conversation.is_private and self.event.exchange:
+                self._ledger.opt_out(self.event.exchange)
             self._ledger.extend(conversation.marks[len(known) :])
         return not conversation.is_private
+
+    def _answers_private(self, conversation: Conversation) -> bool:
+        """An answer may come in parts, and other prompts between those."""
+        goes_on = bool(self.event.stop_hook_active) and conversation.withheld_last_answer
+        return goes_on or self._ledger.has_opted_out(self.event.exchange)
 
     def _address(self) -> dict[str, object]:
         return {"space": self.space, "session": self.event.session}

@@ -19,6 +19,7 @@ class Ledger:
         self._key = spool.directory / "ledger.key"
         self._briefing_owed = self._marks.with_suffix(".owed")
         self._last_exchange = self._marks.with_suffix(".last")
+        self._private_exchanges = self._marks.with_suffix(".private")
 
     def key(self, *, create: bool = False) -> bytes:
         """That of all this spool's marks. Only the holder of the ledger's lock may create it."""
@@ -46,7 +47,7 @@ class Ledger:
 
     def enter(self, exchange: str | None) -> bool:
         """Note a message's event. False if it may be the last one, given to a second hook."""
-        own = blake2b(ascii(exchange).encode(), digest_size=8).digest() if exchange else b""
+        own = _hashed(exchange) if exchange else b""
         is_new = True
         with suppress(FileNotFoundError):
             last = self._last_exchange.read_bytes()
@@ -55,6 +56,16 @@ class Ledger:
         self._marks.parent.mkdir(mode=0o700, exist_ok=True)
         self._last_exchange.write_bytes(own)
         return is_new
+
+    def opt_out(self, exchange: str) -> None:
+        """Note that the prompt of an exchange, which was entered, is private."""
+        with self._private_exchanges.open("a") as file:
+            file.write(f"{_hashed(exchange).hex()}\n")
+
+    def has_opted_out(self, exchange: str | None) -> bool:
+        if not exchange or not self._private_exchanges.exists():
+            return False
+        return _hashed(exchange).hex() in self._private_exchanges.read_text(errors="replace")
 
     @property
     def owes_briefing(self) -> bool:
@@ -65,6 +76,10 @@ class Ledger:
     def owes_briefing(self, is_owed: bool) -> None:
         self._marks.parent.mkdir(mode=0o700, exist_ok=True)
         self._briefing_owed.touch() if is_owed else self._briefing_owed.unlink(missing_ok=True)
+
+
+def _hashed(exchange: str) -> bytes:
+    return blake2b(ascii(exchange).encode(), digest_size=8).digest()
 
 
 def remove_old_ledgers(spool: Spool) -> None:

@@ -214,3 +214,36 @@ async def test_a_line_says_what_it_answers_and_which_day_it_means(editor, stored
     told = editor.prompt("two", "Which day did the payment gateway certificate expire?")
     assert "When did the payment gateway certificate expire?" in told
     assert "yesterday = " in told.lower()
+
+
+async def test_a_message_that_is_only_a_path_or_a_command_is_stored(editor, stored):
+    editor.prompt("one", "/compact")
+    editor.prompt("one", "/tmp")
+    editor.answer("one", "/var")
+    editor.prompt("one", " /shop:sign-up\n")
+    assert await stored(editor.space) == ["/tmp", "/var", "/shop:sign-up"]
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+async def test_a_command_after_a_private_prompt_has_its_answer_stored_if_that_is_its_own(
+    editor, stored, is_answered
+):
+    editor.prompt("one", "My salary is 90,000 #nomem")
+    if is_answered:
+        editor.answer("one", "Then 90,000 it is.")
+    editor.prompt("one", "/review")
+    editor.answer("one", FIX)
+    assert await stored(editor.space) == ["/review", *[FIX] * is_answered]
+
+
+@pytest.mark.parametrize("between", ["/status", "Keep it short"])
+@pytest.mark.parametrize("sign", [{"turn_id": "a"}, {"stop_hook_active": True}], ids=str)
+async def test_the_second_part_of_a_private_answer_is_private_too(editor, stored, between, sign):
+    editor.prompt("one", "My salary is 90,000 #nomem", turn_id="a")
+    editor.send("Stop", "one", last_assistant_message="Let me see.", turn_id="a")
+    editor.prompt("one", between, turn_id="b")
+    editor.send("Stop", "one", last_assistant_message="90,000 is too little.", **sign)
+    editor.prompt("one", BUG, turn_id="c")
+    editor.send("Stop", "one", last_assistant_message="Let me look.", turn_id="c")
+    editor.send("Stop", "one", last_assistant_message=FIX, turn_id="c", stop_hook_active=True)
+    assert await stored(editor.space) == [between, BUG, "Let me look.", FIX]

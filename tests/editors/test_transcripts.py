@@ -239,3 +239,13 @@ def test_a_project_with_any_name_has_its_own_space_and_can_opt_out(memd, tmp_pat
 def test_a_folder_that_cannot_exist_does_not_stop_an_import(memd, space, tmp_path, folder):
     memd("import", claude(tmp_path / "one.jsonl", folder, user(ASKED)), "--space", space)
     assert memd.texts(space) == [ASKED]
+
+
+@pytest.mark.parametrize("has_hooks", [False, True])
+def test_a_message_that_is_only_a_path_is_stored_once(memd, editor, tmp_path, has_hooks):
+    if has_hooks:
+        editor.prompt("one", "/tmp")
+        editor.answer("one", "/var")
+    said = user("/tmp"), agent(text("/var")), user("/clear")
+    memd("import", claude(tmp_path / "one.jsonl", editor.project, *said))
+    assert memd.texts(editor.space) == ["/tmp", "/var"]
