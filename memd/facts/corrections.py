@@ -71,9 +71,11 @@ def pass_holds(draft: Draft, number: int, serial: int) -> bool:
     return any(since <= serial for since, _ in held)
 
 
-def release(draft: Draft, number: int) -> None:
+async def release(draft: Draft, number: int) -> None:
     """A note is gone. Its corrections go too, unless a queued or set-aside turn has it."""
-    if draft.corrections.get(number) and (draft.queue_length or draft.state.size.dead):
+    if not draft.corrections.get(number):
+        return
+    if draft.queue_length or any(await draft.get(draft.read_set_aside([number], 1))):
         draft.enqueue(work.Review(None, [number], draft.state.issued.serial))
     else:
         drop_until(draft, number, draft.state.issued.serial)

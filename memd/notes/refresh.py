@@ -52,7 +52,7 @@ async def refresh_notes(
             _set_standing(draft, note, 0)
             del draft.notes[note.number]
             draft.state.size.notes -= 1
-            corrections.release(draft, note.number)
+            await corrections.release(draft, note.number)
             if not draft.is_rebuilding:
                 del draft.feedback[note.number]
 

@@ -182,7 +182,7 @@ async def _apply_turn(
         return False
     elif turn.failed:
         await dead.drop_under(draft, "id", [id])
-        aside.queue_again(draft, entry, turn)
+        await aside.queue_again(draft, entry, turn)
     # The words that a forget cut out of it have just passed through Redis's files again.
     draft.outgoing.scrub |= len(turn.digests) > 1
 

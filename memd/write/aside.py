@@ -6,6 +6,7 @@ for it.
 
 from collections.abc import Sequence
 
+from memd.facts import corrections
 from memd.store.draft import Draft
 from memd.store.indexes import relations
 from memd.store.records import work
@@ -19,8 +20,9 @@ def put(draft: Draft, turn: TurnRecord, notes: Sequence[int]) -> None:
         draft.relate(_member(turn, note))
 
 
-def queue_again(draft: Draft, entry: work.Cause, turn: TurnRecord) -> None:
+async def queue_again(draft: Draft, entry: work.Cause, turn: TurnRecord) -> None:
     """Make its notes. Any turn that replaced it meanwhile found none to replace."""
+    await _hold_corrections(draft, turn)
     draft.enqueue(work.Derive(entry, turn.address))
     for by in turn.replaced_by:
         draft.enqueue(work.Replace(entry, turn.address, by))
@@ -34,6 +36,16 @@ def take_out(draft: Draft, turn: TurnRecord) -> None:
     if draft.state.size.corrected:
         enqueue_reviews(draft, None, turn.unmade, draft.state.issued.serial)
     turn.failed, turn.unmade = False, []
+
+
+async def _hold_corrections(draft: Draft, turn: TurnRecord) -> None:
+    """A review that is queued already would find neither the notes nor a turn that is set aside."""
+    if draft.state.size.corrected:
+        # A hold ends at a serial. This one is the try's own, so no earlier review has it.
+        draft.state.issued.serial += 1
+        await draft.fetch(draft.corrections.load(turn.unmade))
+        for note in turn.unmade:
+            corrections.hold(draft, note, turn.serial)
 
 
 def _member(turn: TurnRecord, note: int) -> bytes:

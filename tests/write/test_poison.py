@@ -182,6 +182,73 @@ async def test_a_mark_outlasts_its_turn_for_a_repeat_that_is_set_aside(settings,
         assert (await memory.note(note, space="a")).note.outdated
 
 
+async def set_aside_alone(settings, models, memory):
+    """Returns the id of the note that the turn "My" should have made."""
+    async with running(settings, models):
+        first = await memory.publish(POISON, space="a", wait=True)
+        await memory.forget(space="a", turn=first.id)
+    async with running(settings, choking(models)):
+        with pytest.raises(Failed):
+            await memory.publish(POISON, space="a", id="My", wait=True)
+    return first.notes[0]
+
+
+async def send_together(settings, models, memory, events):
+    """All are in the inbox before a worker takes its first step."""
+    await memory.send(events)
+    async with open_worker(settings, models) as worker:
+        store = worker.store
+        await accept(EventReader(store.redis, store.keys, Loops(), "gone", 0.2), store)
+
+
+@pytest.mark.parametrize("fails_again", [False, True])
+@pytest.mark.parametrize("by", ["replaces", "mark"])
+async def test_a_correction_holds_if_the_set_aside_turn_is_sent_again_right_after_it(
+    settings, models, memory, by, fails_again
+):
+    note = await set_aside_alone(settings, models, memory)
+    correction = {
+        "replaces": wire.Turn(space="a", text="We sail on Sundays", replaces=[note]),
+        "mark": wire.Mark(space="a", note=note, outdated=True),
+    }[by]
+    await send_together(settings, models, memory, [correction, *turns("a", [POISON])])
+    async with running(settings, choking(models) if fails_again else models):
+        await check(memory.transport, "a")
+    async with running(settings, models):
+        await memory.publish(POISON, space="a", id="My", wait=True)
+        assert (await memory.note(note, space="a")).note.outdated
+        await check(memory.transport, "a")
+
+
+@pytest.mark.parametrize("by", ["turn", "note"])
+async def test_that_correction_still_goes_with_a_forget(settings, models, memory, by):
+    note = await set_aside_alone(settings, models, memory)
+    mark = wire.Mark(space="a", note=note, outdated=True)
+    forget = wire.Forget(space="a", **{by: {"turn": "My", "note": note}[by]})
+    anew = wire.Turn(space="a", text=POISON)
+    await send_together(settings, models, memory, [mark, *turns("a", [POISON]), forget, anew])
+    async with running(settings, models):
+        await check(memory.transport, "a")
+        assert not (await memory.note(note, space="a")).note.outdated
+
+
+async def test_a_mark_outlasts_its_turn_for_a_repeat_whose_letter_was_dropped(
+    settings, models, memory
+):
+    async with running(settings, models):
+        [note] = (await memory.publish(POISON, space="a", id="first", wait=True)).notes
+    async with running(settings, choking(models)) as worker:
+        with pytest.raises(Failed):
+            await memory.publish(POISON, space="a", id="again", wait=True)
+        await dead.drop(worker.store, await dead.notices(worker.store, "a"))
+        await memory.mark(note, space="a", outdated=True)
+        await memory.forget(space="a", turn="first")
+        await check(memory.transport, "a")
+    async with running(settings, models):
+        await memory.publish(POISON, space="a", id="again", wait=True)
+        assert (await memory.note(note, space="a")).note.outdated
+
+
 async def test_a_failure_that_does_not_repeat_sets_nothing_aside(settings, models, memory):
     errors = [RuntimeError("once")]
 

@@ -46,7 +46,7 @@ async def _queue_set_aside(draft: Draft, entry: str, numbers: Sequence[int]) -> 
     waiting = [turn for turn in await draft.find(draft.turns, addresses) if turn.failed]
     await dead.drop_under(draft, "id", [turn.id for turn in waiting])
     for turn in waiting:
-        aside.queue_again(draft, entry, turn)
+        await aside.queue_again(draft, entry, turn)
     return bool(waiting)
 
 

@@ -48,5 +48,5 @@ async def queue_next(draft: Draft) -> None:
     # It stays listed after its last try too, so that failing then does not start it afresh.
     retry.tries += 1
     retry.due = draft.now + int(WAITS_SECONDS[min(retry.tries, len(WAITS_SECONDS) - 1)] * SECOND)
-    aside.queue_again(draft, retry.entry, turn)
+    await aside.queue_again(draft, retry.entry, turn)
     draft.state.poison.suspects = 1
