@@ -11,6 +11,7 @@ from memd import wire
 from memd.errors import Invalid, no_such_note
 from memd.read.filters import resolve_scope
 from memd.read.present.load import Loaded, hits_of, load
+from memd.read.present.repeats import latest_visible
 from memd.read.present.show import as_note, as_turns
 from memd.read.scope import Scope
 from memd.store.addresses import CLOCK_SLACK, SESSION_SHIFT, TURN_STEP, turn_of
@@ -18,6 +19,7 @@ from memd.store.ids import note_id, parse_note_id
 from memd.store.indexes import relations
 from memd.store.indexes.relations import Place
 from memd.store.records.notes import NoteRecord
+from memd.store.records.rows import Mask, Rows, turns_of
 from memd.store.records.turns import TurnRecord
 from memd.store.space import Space
 from memd.store.times import moment
@@ -106,8 +108,10 @@ async def note(space: Space, request: wire.GetNote) -> wire.NoteReply:
     number = parse_note_id(request.note) or 0
     await space.fetch(space.notes.load([number]), space.feedback.load([number]))
     if record := space.notes.get(number):
-        hits = hits_of(await space.get(space.read_rows([record.latest])))
-        items = await load(Scope(space), hits, 1)
+        scope = Scope(space)
+        remaining = await latest_visible(scope, [number]) if space.is_erasing else {}
+        hits = hits_of(await space.get(space.read_rows([remaining.get(number, record.latest)])))
+        items = await load(scope, hits, 1)
         for shown in await _marked(space, items):
             history = await _history(space, record, items[0])
             before, after = await _turns_around(space, items[0].turn)
@@ -190,12 +194,25 @@ async def _notes_in(
         if len(addresses) >= 4 * limit:
             break
     rows = await scope.space.get(scope.space.read_rows(addresses))
+    if scope.space.is_erasing:
+        rows = rows.take(await scope.allows(rows))
+        hits = hits_of(rows.take(await _are_last_visible(scope, rows)))
+        return await load(scope, hits, len(hits)), end
     is_whole = scope.matcher is None
     rows = rows.take(await scope.allows(rows) & (rows["latest"] | (not is_whole)))
     _, first = np.unique(rows["note"], return_index=True)
     hits = hits_of(rows.take(np.sort(first)))
     loaded = await load(scope, hits, len(hits))
     return [item for item in loaded if item.turns[0] == turn_of(item.hit.address)], end
+
+
+async def _are_last_visible(scope: Scope, rows: Rows) -> Mask:
+    """Whether each is its note's latest occurrence, once hidden turns are passed over."""
+    shown = await visible(scope.space, turns_of(rows["address"]).tolist())
+    is_shown = np.isin(turns_of(rows["address"]), np.array([t.address for t in shown], np.uint64))
+    latest = await latest_visible(scope, rows["note"][is_shown & ~rows["latest"]].tolist())
+    stands_in = np.isin(rows["address"], np.array(list(latest.values()), np.uint64))
+    return np.asarray(is_shown & (rows["latest"] | stands_in))
 
 
 def _within_size(
