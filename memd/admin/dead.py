@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 
@@ -34,16 +34,23 @@ class Notice(Struct, kw_only=True):
 
 async def notices(store: Store, space: str | None, entries: Sequence[str] = ()) -> list[Notice]:
     """Oldest first: all, or those of one space, or just these entries."""
-    found, start = [], b"-"
-    while page := await store.redis.call("XRANGE", store.keys.dead, start, "+", "COUNT", _PAGE):
-        for _, fields in page:
-            notice = msgspec.convert(as_text(fields), Notice)
-            if space in (None, notice.space) and (not entries or notice.entry in entries):
-                found.append(notice)
-        start = b"(" + page[-1][0]
+    found = [
+        notice
+        async for _, notice in listed(store)
+        if space in (None, notice.space) and (not entries or notice.entry in entries)
+    ]
     if missing := set(entries) - {notice.entry for notice in found}:
         raise NotFound(f"no dead letter has the entry {min(missing)}; `memd dead` lists them")
     return found
+
+
+async def listed(store: Store) -> AsyncIterator[tuple[bytes, Notice]]:
+    """Every notice, with its own id in `memd:dead`."""
+    start = b"-"
+    while page := await store.redis.call("XRANGE", store.keys.dead, start, "+", "COUNT", _PAGE):
+        for id, fields in page:
+            yield id, msgspec.convert(as_text(fields), Notice)
+        start = b"(" + page[-1][0]
 
 
 async def read_event(store: Store, notice: Notice) -> list[bytes]:
@@ -65,7 +72,12 @@ def as_text(fields: Sequence[bytes]) -> dict[str, str]:
 
 
 async def retry(
-    memory: Memory, store: Store, notice: Notice, changes: Mapping[bytes, bytes]
+    memory: Memory,
+    store: Store,
+    notice: Notice,
+    changes: Mapping[bytes, bytes],
+    *,
+    may_forget: bool = False,
 ) -> wire.Reply:
     """Publish an event again with some fields replaced. An empty value removes its field."""
     if not (fields := await read_event(store, notice)):
@@ -76,6 +88,12 @@ async def retry(
         event = wire.parse_event(wire.from_entry([*chain(*kept, *changed)]))
     except MemdError as error:
         return wire.Error(id=notice.id, code=error.code, message=str(error))
+    if isinstance(event, wire.Forget) and not may_forget:
+        problem = (
+            "not retried: this forget would also erase what was said after it was sent; "
+            f"if you mean that, name it, as in `memd dead retry {notice.entry}`"
+        )
+        return wire.Error(id=notice.id, code="invalid", message=problem)
 
     # It keeps the id and time that it would have had, so a second retry changes nothing.
     event.id = event.id or notice.entry

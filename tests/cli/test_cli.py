@@ -181,6 +181,19 @@ def test_a_conflict_that_is_retried_stays_one_letter_until_dropped(memd, space):
     assert memd.json("dead", *where) == []
 
 
+def test_a_forget_is_retried_only_when_it_is_named(memd, daemon, space):
+    where, mend = ("--space", space), ("--set", "sender=")
+    forget = xadd(daemon, space=space, type="forget", all="true", sender="app")
+    xadd(daemon, space=space, text="I keep bees", sender="app")
+    memd("publish", "I moved to Lisbon", *where)
+
+    result = memd.run("dead", "retry", "--all", *where, *mend)
+    assert sorted(memd.texts(space)) == ["I keep bees", "I moved to Lisbon"]
+    assert (result.status, f"memd dead retry {forget}" in result.err) == (1, True)
+    memd("dead", "retry", forget, *mend)
+    assert memd.texts(space) == []
+
+
 def test_an_event_with_no_space_is_given_one_or_dropped(memd, daemon, space):
     kept, dropped = xadd(daemon, text="Mine"), xadd(daemon, text=b"\xff")
     wait_until(lambda: memd.run("dead", "show", kept, dropped).status == 0)

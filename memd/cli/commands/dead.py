@@ -46,7 +46,10 @@ async def dead(
             dropped = len(notices)
             say_json({"dropped": dropped}) if json else say(f"Dropped {count(dropped, 'event')}.")
         elif action == "retry":
-            replies = [await letters.retry(memory, store, each, mended) for each in notices]
+            replies = [
+                await letters.retry(memory, store, each, mended, may_forget=not every)
+                for each in notices
+            ]
             _report([notice.entry for notice in notices], replies, json)
         else:
             found = [
