@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from memd import wire
 from memd.admin import dead
+from memd.admin.dead_masking import mask_letter
 from memd.admin.export import export
 from memd.admin.spaces import records_behind
 from memd.admin.standing import counterparts, marks_to_restore, standing_of
@@ -50,7 +51,7 @@ async def in_dead_letters(
         fields = await dead.read_event(store, notice)
         if (masked := mask_entry(fields)) != fields:
             if erase:
-                await dead.drop(store, [notice])
+                await mask_letter(store, notice)
             count = count_masks(dead.as_text(masked)) - count_masks(dead.as_text(fields))
             yield Finding("dead letter", notice.space, notice.entry, max(count, 1))
 

@@ -6,11 +6,14 @@ import pytest
 from msgspec.structs import replace
 
 from memd import wire
-from memd.admin.credentials import in_turns
+from memd.admin import dead
+from memd.admin.credentials import in_dead_letters, in_turns
+from memd.admin.spaces import records_behind
 from memd.client.opening import open_memory
 from memd.credentials.search import MASK
 from memd.daemon.embedded import running
 from tests.credentials.made_up import github_token
+from tests.credentials.test_masking import everything_in, is_in
 
 # Its first words make it a note of its own.
 LUNCH = "By the way, lunch is at noon on Fridays."
@@ -108,3 +111,34 @@ async def test_corrections_hold_after_credentials_are_erased(serving, space):
         assert [entry.useful for entry in mirror.history if entry.change == "feedback"] == [True]
         assert (await memory.get("login", space=space)).text == "Use the vault"
         assert "Pager" not in (await memory.recall("lunch", space=space)).context
+
+
+async def test_a_dead_letter_is_kept_masked_and_can_still_be_retried(serving, space):
+    token = github_token()
+    async with serving(masking=False) as memory:
+        for fields in [
+            ("space", space, "txt", f"CI uses {token}"),
+            ("space", space, "text", "I keep bees", token, "quoted in the reason"),
+            ("text", f"The mirror needs {token}"),
+        ]:
+            await memory.transport.redis.call("XADD", memory.transport.keys.events, "*", *fields)
+        await memory.call(wire.Turn(space=space, text="Hi"))
+
+    async with serving(masking=True) as memory:
+        store = records_behind(memory)
+        expiry = "ZRANGE", store.keys.space(space).expiry, 0, -1, "WITHSCORES"
+        deadlines = await store.redis.call(*expiry)
+        assert len([each async for each in in_dead_letters(memory, None, erase=True)]) == 3
+        notices = await dead.notices(store, None)
+        assert len(notices) == 3
+        assert not is_in(token, await everything_in(memory))
+        assert await store.redis.call(*expiry) == deadlines
+
+        mend = {b"space": space.encode(), b"txt": b"", MASK.encode(): b""}
+        for notice in notices:
+            fields = dead.as_text(await dead.read_event(store, notice))
+            text = (fields.get("txt") or fields["text"]).encode()
+            await dead.retry(memory, store, notice, mend | {b"text": text})
+        texts = {turn.text for turn in await listed(memory, space, "turns")}
+        assert texts == {"Hi", f"CI uses {MASK}", "I keep bees", f"The mirror needs {MASK}"}
+        assert await dead.notices(store, None) == []
