@@ -7,6 +7,8 @@ from functools import cache
 from itertools import accumulate
 from typing import Any
 
+from memd.credentials.assignments import assigned_passwords
+
 MASK = "[masked-secret]"
 
 Span = tuple[int, int]
@@ -18,7 +20,7 @@ _CAMEL_WORD = re.compile(rb"[A-Z][a-z]{2,}|\b[a-z]{3,}(?=[A-Z])")
 _REACH = 160
 """How far a pattern may look around a run, for a vendor's name or the rest of a token."""
 _NAMED_AS_SECRET = re.compile(rb"key|token|secret|passw|auth|credential|bearer|_pat\b", re.I)
-_LINK = re.compile(rb"https?://\S*+\Z")
+_PICTURE_LINK = re.compile(rb"/[^\s/?#]*\.(?:jpe?g|png|gif|webp|avif|svg)\?(?:token|jwt)=\Z", re.I)
 
 # What the catalogue lacks, or finds only in a whole file. The first group is the secret.
 _URL_PASSWORD = re.compile(
@@ -49,7 +51,7 @@ def may_have_credentials(text: bytes) -> bool:
     text = _COLOUR.sub(b"", text)
     is_marked = b"PRIVATE KEY" in text or (b"://" in text and b"@" in text)
     is_named = _OTHER_TOKENS[0].search(text) or _CURL_PASSWORD.search(text)
-    return is_marked or bool(is_named) or any(_stretches(text))
+    return is_marked or bool(is_named) or any(assigned_passwords(text)) or any(_stretches(text))
 
 
 def find(text: bytes) -> list[Span]:
@@ -68,9 +70,10 @@ def _find_in_plain(text: bytes) -> list[Span]:
     passwords = (m for each in (_URL_PASSWORD, _CURL_PASSWORD) for m in each.finditer(text))
     spans = [m.span(1) for m in passwords if not _PLACEHOLDER.fullmatch(m[1])]
     spans += (m.span(1) for each in (_PRIVATE_KEY, *_OTHER_TOKENS) for m in each.finditer(text))
+    spans += assigned_passwords(text)
     for start, end in _stretches(text):
         spans += ((start + low, start + high) for low, high in _tokens(text[start:end]))
-    return _merged(sorted(span for span in spans if not _is_signed_link(text, span)))
+    return _merged(sorted(span for span in spans if not _signs_a_picture(text, span)))
 
 
 def _stretches(text: bytes) -> list[Span]:
@@ -117,11 +120,11 @@ def _compiled(regex: str) -> Any:
     return re2.compile(regex.encode(), options)
 
 
-def _is_signed_link(text: bytes, span: Span) -> bool:
-    """A JSON Web Token in a link signs that one picture or page, and the link needs it."""
+def _signs_a_picture(text: bytes, span: Span) -> bool:
+    """Such a JSON Web Token opens only that picture, and the link needs it."""
     start = span[0]
-    is_parameter = text.startswith(b"=eyJ", max(start - 1, 0))
-    return is_parameter and bool(_LINK.search(text, max(start - 1024, 0), start))
+    is_web_token = text.startswith(b"eyJ", start)
+    return is_web_token and bool(_PICTURE_LINK.search(text, max(start - 512, 0), start))
 
 
 def _merged(spans: list[Span]) -> list[Span]:

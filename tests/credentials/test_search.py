@@ -62,6 +62,60 @@ def test_what_is_no_credential_is_left_alone(text):
     assert mask_text(text) == text
 
 
+@pytest.mark.parametrize(
+    "link",
+    [
+        "https://example.com/api/me?access_token={}&page=2",
+        "https://example.com/callback#id_token={}",
+        "https://example.com/sign-in?token={}",
+        "https://example.com/sign-in?logo=a.png&token={}",
+        "https://example.com/a.jpg?access_token={}",
+    ],
+)
+def test_a_token_in_a_link_is_masked(link):
+    assert mask_text(link.format(TOKENS["JSON Web Token"])) == link.format(MASK)
+
+
+@pytest.mark.parametrize(
+    ("line", "password"),
+    [
+        ("DB_HOST=db\nDB_PASSWORD={}\nDB_PORT=5432", "s3cr3t!x"),
+        ("export PGPASSWORD={}; psql", "tiger"),
+        ("docker run -e MYSQL_ROOT_PASSWORD={} mysql", "pa$$w0rd"),
+        ("KEY_PASSPHRASE='{}' # staging", "correct horse (battery)"),
+        ('    - "POSTGRES_PASSWORD={}"', "20250602"),
+        ("    POSTGRES_PASSWORD: {}", "hunter2"),
+        ("I set SMTP_PASS={}, and it works.", "hunter2"),
+        ("设置DB_PASSWORD={}。", "hünter2"),
+        ('{{"env": "A=1\\nDB_PASSWORD=\\"{}\\"\\nB=2"}}', "tiger"),
+        ('{{"password": "{}"}}', "hunter2"),
+        ("spring.datasource.password={}", "s3cr3t!x"),
+    ],
+)
+def test_an_assigned_password_is_masked_once(line, password):
+    assert mask_text(line.format(password)) == line.format(MASK)
+    assert mask_text(line.format(MASK)) == line.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("password=password", "login(password=new_pw2)", "dict(PASSWORD=given, PORT=1)"),
+        *("PASSWORD=$X", 'PASSWORD="${DB_PASS:-dev1}"', "PASSWORD=$(cat f)", "PASSWORD=%PW%"),
+        *('PASSWORD = os.environ["PW1"]', "PASSWORD=settings.db2", "PASSWORD=getpass()"),
+        *("PASSWORD=<your password>", "PASSWORD=your-password-here", "PASSWORD=changeme"),
+        *("PASSWORD=********", "PASSWORD=xxxxxx", "PASSWORD=...", "PASSWORD={{ vault_pw }}"),
+        *("password: str", "PASSWORD: string;", "PASSWORD: Base64Str = None", "PASSWORD==other1"),
+        *("USE_PASSWORD=false", "BAD_PASSWORD=1045", "RENDER_PASS=shadow", "PASSWORD=OTHER_NAME"),
+        *("PASSWORD_FILE=db1.txt", "PASSWORD=/run/secrets/db", "PASSWORD=op://dev/db/login"),
+        *("PASSWORD=\nPORT=5432", 'print("PASSWORD=" + pw + "!")', "ana ALL=NOPASSWD: ALL"),
+        *('BAD_PASSWORD = "Use 8 letters"', "The wifi password: Tiger123!", "my password is tiger"),
+    ],
+)
+def test_code_and_placeholders_are_no_passwords(text):
+    assert mask_text(text) == text
+
+
 @given(st.lists(st.text(max_size=8) | st.sampled_from([*TOKENS.values(), "a://b:c@d", MASK])))
 def test_no_token_is_left_and_masking_twice_changes_nothing(words):
     masked = mask_text(" ".join(words))

@@ -1,0 +1,59 @@
+"""Passwords that are assigned to a name, as in `.env`, shell and compose files.
+
+A mask is for good, so a value that may be code or a placeholder is left as it is.
+"""
+
+import re
+from collections.abc import Iterator
+
+_ASSIGNMENT = re.compile(
+    rb"""
+    (?P<name> (?i: pass(?:word|wd|phrase) ) | _PASS | _PWD ) (?: \\?["'] )?
+    (?P<sign> [ ]{0,8}+ (?: = | :(?=[ "'\\]) ) [ ]{0,8}+ )
+    (?: \\?(?P<quote>["']) (?P<quoted> (?: (?!(?P=quote)) [^\\\r\n] ){4,128}+ ) \\?(?P=quote)
+        # Printable ASCII and accented letters, up to a quote, a `;` or an escaped line break.
+      | (?P<bare> (?: [^\0-\x20\x7f-\xff"'`;\\] | \\(?![nrt"'\s]) | [\xc3-\xc5]. ){4,128}+ )
+    )""",
+    re.VERBOSE,
+)
+_STANDS_FOR_ANOTHER = re.compile(
+    rb"""
+      ^[\s$%<{\[(/~.,+=*&!\\] | \$[{(A-Z] | \{\w*\} | :// | \[masked-  # A template or a path.
+    | ^[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$ | ^[A-Z]+_[A-Z0-9_]+$  # Another variable.
+    | ^(?i: true|false|none|null|nil|undefined|required|optional|prompt|\d{1,5}|0x\w+|x+ )$
+    | ^(?=\D*$) .* (?i: pass|pwd|secret|your|change|example|here|redacted|placeholder|todo )
+    """,
+    re.VERBOSE,
+)
+_BRACKET = re.compile(rb"[(\[{<]")
+_LETTERS_AND_DIGITS = re.compile(rb"(?=.*[A-Za-z])(?=.*[0-9])\S+")
+_NOT_IN_CODE = re.compile(rb"[!@#]")
+_CLOSING = b".,:)]}"
+
+
+def assigned_passwords(text: bytes) -> Iterator[tuple[int, int]]:
+    for match in _ASSIGNMENT.finditer(text):
+        group = "quoted" if match["quoted"] else "bare"
+        value = match["quoted"] or match["bare"].rstrip(_CLOSING)
+        if value and not _STANDS_FOR_ANOTHER.search(value) and _is_password(match, value):
+            yield match.start(group), match.start(group) + len(value)
+
+
+def _is_password(match: re.Match[bytes], value: bytes) -> bool:
+    """The less it is like an environment variable, the more its value must look like a secret."""
+    name, sign, bare = match["name"], match["sign"], match["bare"]
+    if bare and _BRACKET.search(bare):
+        return False
+    # `RENDER_PASS` holds no password, and `f(PASSWORD=given)` is code.
+    if name.isupper() and name.startswith(b"PASS") and sign == b"=" and bare in (None, value):
+        return True
+    if not _LETTERS_AND_DIGITS.fullmatch(value):
+        return False
+    if not bare:
+        return True
+    if name.isupper():
+        is_type = match.string.startswith(b" =", match.end())
+        is_yaml = sign.startswith(b":") and bare == value and not is_type
+        if sign == b"=" or is_yaml:
+            return True
+    return b"=" in sign and bool(_NOT_IN_CODE.search(value))
