@@ -233,6 +233,35 @@ async def test_changes_are_sent_after_an_outage_longer_than_the_shared_feed(
             assert (await watcher.receive())["turn"] == "t1"
 
 
+async def test_a_space_that_was_emptied_during_a_long_outage_is_announced(settings, models, broker):
+    async with (
+        running(settings, models),
+        open_memory(settings) as memory,
+        device(settings, broker, "team%2Fé", hears="changes") as watcher,
+    ):
+        link = memory.transport
+
+        async def is_unlisted():
+            return not await memory.spaces()
+
+        async with gateway(settings, broker.url):
+            await memory.publish("My sister flies gliders", space="team/é", wait=True)
+            await watcher.receive()
+        await memory.forget(space="team/é", all=True)
+        await eventually(is_unlisted)
+        await link.redis.call("DEL", link.keys.changed)
+        async with gateway(settings, broker.url):
+            assert (await watcher.receive())["kind"] == "forgotten"
+
+
+async def test_a_packet_as_large_as_any_valid_record_is_answered(daemon, broker, space):
+    # JSON escapes make it three times as long. One message is too large, so none is embedded.
+    messages = [{"text": "é" * (wire.messages.MAX_MESSAGES_BYTES // 2 - 100)}]
+    async with gateway(daemon, broker.url), device(daemon, broker, space) as phone:
+        reply = await phone.ask("events", type="record", session="s", id="r1", messages=messages)
+    assert reply["id"] == "r1"
+
+
 async def test_the_gateway_reconnects_to_a_restarted_broker(daemon, broker, space):
     with capture_logs() as logs:
         async with gateway(daemon, broker.url):

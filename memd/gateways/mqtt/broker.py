@@ -16,12 +16,15 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from memd.errors import Invalid
+from memd.wire.http import MAX_BODY_BYTES
 
 # The broker sends no more than this before it hears back, so no more are ever sent twice.
 MOST_UNACKNOWLEDGED = 1024
 
 _NEVER_EXPIRES = 0xFFFFFFFF
-_LARGEST_PACKET = 8 * 1024 * 1024  # Room for the longest text, all of it in JSON escapes.
+# The broker drops a larger one in silence, so every valid message must fit. JSON's escapes make
+# text outside ASCII up to three times as long.
+_LARGEST_PACKET = 3 * MAX_BODY_BYTES
 _MOST_BUFFERED_BYTES = 64 * 1024 * 1024
 _MESSAGE_OVERHEAD = 1024
 

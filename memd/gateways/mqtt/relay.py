@@ -23,6 +23,9 @@ _BLOCK_MS = 5000
 # How long a reply is waited for. One whose request was dropped never comes.
 _PATIENCE = 3600
 _PACKET_HEADER = 16
+# An emptied space is no longer listed. So the gateway's state has a field for each space that it
+# has seen, until it has relayed the forget that emptied it.
+_SEEN = "space "
 
 
 def expect_reply(keys: Keys, mailbox: str, topic: str) -> Command:
@@ -117,8 +120,23 @@ class ChangeRelay(_Relay):
         async for spaces in self.redis.scan("SSCAN", self.keys.spaces, "COUNT", _PAGE):
             for space in spaces:
                 await self._catch_up(space.decode(), since)
+        seen = self.redis.scan("HSCAN", self.keys.mqtt_state, "MATCH", f"{_SEEN}*", "COUNT", _PAGE)
+        async for fields in seen:
+            names = [field.decode().removeprefix(_SEEN) for field in fields[::2]]
+            listed = await self.redis.batch([("SISMEMBER", self.keys.spaces, n) for n in names])
+            for name, is_listed in zip(names, listed, strict=True):
+                if not is_listed:
+                    await self._catch_up(name, since)
 
     async def _catch_up(self, space: str, since: bytes) -> None:
+        state = self.keys.mqtt_state
+        if is_listed := await self.redis.call("SISMEMBER", self.keys.spaces, space):
+            await self.redis.call(*even_when_full("HSETNX", state, _SEEN + space, ""))
+        await self._relay(space, since)
+        if not is_listed:
+            await self.redis.call("HDEL", state, _SEEN + space)
+
+    async def _relay(self, space: str, since: bytes) -> None:
         keys, topic = self.keys.space(space), f"{self.keys.prefix}/{level(space)}/changes"
         last = await self.redis.call("GET", keys.relayed) or since
         while page := await self.redis.call(
