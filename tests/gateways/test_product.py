@@ -12,6 +12,7 @@ from memd import wire
 from memd.client.opening import open_memory
 from memd.gateways.http.app import openapi
 from memd.gateways.http.limits import BURST_SECONDS, Limits, RateLimited
+from memd.gateways.http.tokens import Tokens
 from memd.wire.http import MAX_BATCH
 from memd.wire.schemas import reachable
 from tests.gateways.serving import open_door
@@ -79,6 +80,42 @@ async def test_a_customers_whole_life_needs_only_http(door, space):
     await send(ana, "POST", "requests", question, 401)
     await send(admin, "DELETE", f"tokens/{made['id']}", status=404)
     assert made not in (await send(admin, "GET", "tokens"))["tokens"]
+
+
+async def made_by(door, admin, space):
+    headers = {"authorization": f"Bearer {admin}"}
+    return await door.client.post("/v1/tokens", headers=headers, json={"write": [space]})
+
+
+async def test_revoking_an_admin_revokes_the_tokens_that_it_made(door, space):
+    leaked, other = await door.token(admin=True), await door.token(admin=True)
+    bad, good = [(await made_by(door, admin, space)).json() for admin in (leaked, other)]
+    grant = await door.tokens.revoke(leaked)
+    assert not await door.tokens.find(bad["token"])
+    assert await door.tokens.find(good["token"])
+    assert bad["made_by"] == grant.id
+
+
+async def test_a_retired_admins_tokens_can_be_kept_and_revoked_later(door, space):
+    door.client.headers = await door.headers(admin=True)
+    made = (await made_by(door, await door.token(admin=True), space)).json()
+    path = f"/v1/tokens/{made['made_by']}"
+    assert (await door.client.delete(f"{path}?keep_made=true")).is_success
+    assert await door.tokens.find(made["token"])
+    assert "now revoked" in (await door.client.delete(path)).json()["message"]
+    assert not await door.tokens.find(made["token"])
+
+
+async def test_an_admin_that_is_revoked_during_its_call_gets_no_token(door, space, monkeypatch):
+    admin, create = await door.token(admin=True), Tokens.create
+
+    async def revoked_first(*arguments, **options):
+        await door.tokens.revoke(admin)
+        return await create(*arguments, **options)
+
+    monkeypatch.setattr(Tokens, "create", revoked_first)
+    assert (await made_by(door, admin, space)).status_code == 401
+    assert all(grant.spaces != [space] for grant in await door.tokens.list())
 
 
 async def test_a_bad_request_for_a_token_makes_none_and_a_pattern_revokes_none(door, space):

@@ -1,7 +1,7 @@
 """Bearer tokens. Redis holds only their hashes, so a backup gives nobody access.
 
 All tokens are fields of one hash. A product may have one for each customer, so nothing here but
-a listing reads them all.
+a listing and revoking an admin reads them all.
 """
 
 import hashlib
@@ -42,6 +42,8 @@ class Grant(msgspec.Struct, kw_only=True):
     read: list[str] = []
     admin: bool = False
     rate: int = DEFAULT_RATE
+    made_by: str | None = None
+    """The id of the admin token that made it."""
 
     @property
     def is_expired(self) -> bool:
@@ -87,6 +89,7 @@ class Tokens:
         name: str | None = None,
         ttl: float | None = None,
         rate: int = DEFAULT_RATE,
+        made_by: str | None = None,
     ) -> tuple[str, Grant]:
         """A new token, which cannot be shown again, and its grant."""
         for space in (*(spaces or ()), *read):
@@ -102,6 +105,7 @@ class Tokens:
             read=[] if own is None else [each for each in dict.fromkeys(read) if each not in own],
             admin=admin,
             rate=rate,
+            made_by=made_by,
             created=now,
             expires=None if ttl is None else now + timedelta(seconds=ttl),
         )
@@ -139,13 +143,27 @@ class Tokens:
     async def list(self) -> list[Grant]:
         return _live(await self._matching("*"))
 
-    async def revoke(self, id_or_token: str) -> Grant:
+    async def revoke(self, id_or_token: str, *, keep_made: bool = False) -> Grant:
+        """With the tokens that it made, even if it has itself expired or been revoked before."""
         is_id = re.fullmatch(f"[0-9a-f]{{{_ID_LENGTH}}}", id_or_token)
-        found = await self._matching(f"{id_or_token}*" if is_id else _digest(id_or_token))
-        if not found:
-            raise NotFound("there is no such token; `memd token list` shows their ids")
-        await self._redis.batch([("HDEL", self._key, *found)], replicated=True)
-        return next(iter(found.values()))
+        start = id_or_token if is_id else _digest(id_or_token)
+        found = await self._matching(f"{start}*")
+        await self._delete(found)  # First, so that it makes no more.
+        grant = next(iter(found.values()), None)
+        made = {}
+        if not keep_made and (grant is None or grant.admin):
+            every = await self._matching("*")
+            made = {key: each for key, each in every.items() if each.made_by == start[:_ID_LENGTH]}
+            await self._delete(made)
+        if grant:
+            return grant
+        if made:
+            raise NotFound("that token had already ended; those that it made are now revoked")
+        raise NotFound("there is no such token; `memd token list` shows their ids")
+
+    async def _delete(self, grants: dict[bytes, Grant]) -> None:
+        if grants:
+            await self._redis.batch([("HDEL", self._key, key) for key in grants], replicated=True)
 
     async def _matching(self, pattern: str) -> dict[bytes, Grant]:
         pages = self._redis.scan("HSCAN", self._key, "MATCH", pattern, "COUNT", _PAGE)

@@ -1,5 +1,6 @@
 """The routes that make, list and revoke tokens."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
@@ -7,8 +8,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 from starlette.responses import Response
 
-from memd.errors import Invalid
-from memd.gateways.http.api import Call, PageOptions, Routes
+from memd.errors import Invalid, NotFound
+from memd.gateways.http.api import Call, Options, PageOptions, Routes, Unauthorized
 from memd.gateways.http.responses import as_json
 from memd.gateways.http.tokens import DEFAULT_RATE, MAX_RATE, Grant
 from memd.wire.messages import MAX_TTL, Name, Names
@@ -26,6 +27,10 @@ class TokenRequest(Struct, forbid_unknown_fields=True):
     rate: Annotated[int, Meta(ge=1, le=MAX_RATE, description="Messages a second.")] = DEFAULT_RATE
 
 
+class RevokeOptions(Options):
+    keep_made: Annotated[bool, Meta(description="Keep the tokens that this admin made.")] = False
+
+
 class Token(Struct):
     """What a token may do. Null in `write` or `read` is every space."""
 
@@ -37,6 +42,7 @@ class Token(Struct):
     rate: int
     created: datetime
     expires: datetime | None
+    made_by: Annotated[str | None, Meta(description="The id of the admin token that made it.")]
 
 
 class NewToken(Token):
@@ -63,9 +69,21 @@ async def create_token(call: Call) -> Response:
     wanted = await call.body_as(TokenRequest)
     if not (wanted.write or wanted.read):
         raise Invalid("name at least one space, in `write` or `read`")
-    secret, grant = await call.gateway.tokens.create(
-        wanted.write, read=wanted.read, name=wanted.name, ttl=wanted.ttl, rate=wanted.rate
+    tokens = call.gateway.tokens
+    secret, grant = await tokens.create(
+        wanted.write,
+        read=wanted.read,
+        name=wanted.name,
+        ttl=wanted.ttl,
+        rate=wanted.rate,
+        made_by=call.grant.id,
     )
+    try:
+        await call.reauthorize()
+    except Unauthorized:  # The admin was revoked during this call, which may have missed this one.
+        with suppress(NotFound):
+            await tokens.revoke(secret)
+        raise
     return as_json(NewToken(**asdict(_shown(grant)), token=secret))
 
 
@@ -78,10 +96,13 @@ async def list_tokens(call: Call, options: PageOptions) -> Response:
     return as_json(TokenList([_shown(grant) for grant in grants], more))
 
 
-@routes.add("DELETE", "/v1/tokens/{id}", id="revokeToken", replies={200: "Token"}, admin=True)
-async def revoke_token(call: Call) -> Response:
-    """Revoke a token. Needs an admin's."""
-    return as_json(_shown(await call.gateway.tokens.revoke(call.request.path_params["id"])))
+@routes.add(
+    "DELETE", "/v1/tokens/{id}", RevokeOptions, id="revokeToken", replies={200: "Token"}, admin=True
+)
+async def revoke_token(call: Call, options: RevokeOptions) -> Response:
+    """Revoke a token, and those that it made. Needs an admin's."""
+    id = call.request.path_params["id"]
+    return as_json(_shown(await call.gateway.tokens.revoke(id, keep_made=options.keep_made)))
 
 
 def _shown(grant: Grant) -> Token:
@@ -94,4 +115,5 @@ def _shown(grant: Grant) -> Token:
         rate=grant.rate,
         created=grant.created,
         expires=grant.expires,
+        made_by=grant.made_by,
     )
