@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from typing import Any
 
 import anyio.to_thread
 from langgraph.store.base import (
@@ -93,19 +94,35 @@ class MemdStore(BaseStore):
         filter = matching.turn_filter(op.namespace_prefix, op.filter or {})
         scores: dict[str, float] = {}
         if op.query and op.query.strip():
-            # `k` is the same for every page, so that all pages come from one ranking.
-            recalled = self.memory.recall(
-                op.query, space=self.space, filter=filter, k=MOST_AT_ONCE, budget=0
-            )
-            for note in recalled.notes:
-                if note.key and passes(items.value_of(note)):
-                    scores.setdefault(note.key, note.score)
+            scores = self._scores(op.query, filter, passes, end)
         best = list(scores)[:end]
         versions = self._versions.of(best)
         ranked = [versions[key][0] for key in best if key in versions]
         rest = self._versions.newest_first(filter, min(end + 1, MOST_AT_ONCE))
         passing = (t for t in _once_each(chain(ranked, rest)) if passes(items.value_of(t)))
         return [(turn, scores.get(turn.key or "")) for turn in islice(passing, op.offset, end)]
+
+    def _scores(
+        self, query: str, filter: dict[str, Any], passes: matching.Test, wanted: int
+    ) -> dict[str, float]:
+        """By key, the best first. Wanting more only adds to the end, so pages fit together."""
+        notes = self._recall(query, filter)
+        passing = [note for note in notes if passes(items.value_of(note))]
+        if len(passing) < len(notes) and len(ranked := _by_key(passing)) < wanted:
+            # Items that fail the filter took up places, so the others that pass are asked for.
+            turns = self._versions.newest_first(filter)
+            keys = (t.key for t in turns if t.key not in ranked and passes(items.value_of(t)))
+            more: list[wire.Note] = []
+            while some := list(islice(keys, MOST_AT_ONCE)):
+                more += self._recall(query, filter | {"key": some})
+            passing += sorted(more, key=lambda note: -note.score)
+        return _by_key(passing)
+
+    def _recall(self, query: str, filter: dict[str, Any]) -> list[wire.Note]:
+        # `k` is the same for every page, so that all pages come from one ranking.
+        return self.memory.recall(
+            query, space=self.space, filter=filter, k=MOST_AT_ONCE, budget=0
+        ).notes
 
     def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
         end, conditions = _page_end(op), op.match_conditions or ()
@@ -117,6 +134,15 @@ class MemdStore(BaseStore):
 
 def _key(op: GetOp | PutOp) -> str:
     return items.turn_key(op.namespace, op.key)
+
+
+def _by_key(notes: Iterable[wire.Note]) -> dict[str, float]:
+    """An item's score is that of its first note."""
+    scores: dict[str, float] = {}
+    for note in notes:
+        if note.key:
+            scores.setdefault(note.key, note.score)
+    return scores
 
 
 def _page_end(op: SearchOp | ListNamespacesOp) -> int:

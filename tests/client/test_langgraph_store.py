@@ -105,6 +105,18 @@ def test_pages_of_a_search_hold_every_item_once_with_the_unsearched_last(store):
     assert pages[0][0].score > pages[1][0].score and pages[2][0].score is None
 
 
+def test_the_best_match_comes_first_when_better_ones_fail_the_filter(store):
+    ana, ben = {"user": {"name": "Ana"}}, {"user": {"name": "Ben"}}
+    store.put(NOTES, "food", {"text": "I love sushi", **ana}, index=["text"])
+    store.put(NOTES, "tax", {"text": "The tax return is late", **ana}, index=["text"])
+    others = ({"text": f"My favourite food is dish {n}", **ben} for n in range(210))
+    store.batch(PutOp(NOTES, str(n), value, ["text"]) for n, value in enumerate(others))
+    for filter in ana, {"user.name": {"$ne": "Ben"}}:
+        food, tax = store.search(NOTES, query="What is my favourite food?", filter=filter)
+        assert (food.key, tax.key) == ("food", "tax")
+        assert food.score > tax.score
+
+
 def test_a_put_leaves_one_version_even_beside_another_writer(store):
     store.put(NOTES, "k", {"v": "first"})
     first = store.get(NOTES, "k")
