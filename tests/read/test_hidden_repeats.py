@@ -73,3 +73,11 @@ async def test_it_is_shown_with_its_remaining_turns(hiding):
             await memory.note(ids[GONE], space="a")
     assert (reply.note.session, reply.note.turns) == ("second", ["second", "first"])
     assert [entry.turn for entry in reply.history] == ["first", "second"]
+
+
+async def test_it_is_recalled(hiding):
+    async with hiding as (memory, _):
+        reply = await memory.recall("Do I keep bees?", space="a")
+    assert [note.turns for note in reply.notes if note.text == BEES] == [["second", "first"]]
+    assert BEES in reply.context
+    assert GONE not in repr(reply)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from memd.facts.verdicts import last_word
 from memd.read.present.late import prefaces_by_time
 from memd.read.present.outdated import retirements
+from memd.read.present.repeats import latest_visible
 from memd.read.scope import Scope
 from memd.store.addresses import SUMMARY_PIECE, fact_source, turn_of
 from memd.store.ids import note_id
@@ -113,6 +114,9 @@ async def load(scope: Scope, hits: Sequence[Hit], detailed: int) -> list[Loaded]
         hit.note: [place.address for place in places]
         for hit, places in zip(repeated, held, strict=True)
     }
+    if space.is_erasing:
+        remaining = await latest_visible(scope, others)
+        others = {note: _starting_at(remaining.get(note), each) for note, each in others.items()}
     if repeated:
         shown = [_shown(hit, others[hit.note]) for hit in repeated]
         await space.fetch(space.turns.load(map(turn_of, shown)), space.occurrences.load(shown))
@@ -138,6 +142,12 @@ def read_words(space: Space, hits: Sequence[Hit]) -> list[Read[None]]:
 
 def _places_each(notes: int) -> int:
     return min(_MOST_PLACES // max(notes, 1), MOST_TURNS_NAMED)
+
+
+def _starting_at(first: int | None, addresses: list[int]) -> list[int]:
+    if first is None:
+        return []
+    return addresses[addresses.index(first) :] if first in addresses else [first]
 
 
 def _shown(hit: Hit, others: Sequence[int]) -> int:
