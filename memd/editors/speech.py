@@ -24,6 +24,7 @@ _REQUEST_HEADING = "## My request for Codex:"
 _OPT_OUT = re.compile(r"(?<!\w)#nomem\b", re.IGNORECASE)
 # In a transcript, these hold what the person typed after a command.
 _TYPED = ("command-args", "bash-input")
+_COMMAND = re.compile(r"<command-name>(/[^\s<]+)</command-name>")
 
 
 def framed(context: str) -> str:
@@ -37,6 +38,14 @@ def spoken(message: str) -> str:
     text = _without_inserted(message.encode(errors="replace").decode()).replace(_INTRODUCTION, "")
     text = without_context(text.split(_REQUEST_HEADING, 1)[-1]).strip()
     return "" if _NOTICE.match(text) else text
+
+
+def typed_command(message: str) -> str | None:
+    """The slash command that a transcript's message stands for, as a hook is given it."""
+    if spoken(message) or not (name := _COMMAND.search(message)):
+        return None
+    words = message.partition("<command-args>")[2].rpartition("</command-args>")[0]
+    return f"{name[1]} {words}"
 
 
 def opts_out(prompt: str) -> bool:

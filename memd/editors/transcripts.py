@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from memd.editors.conversation import Role
+from memd.editors.speech import spoken, typed_command
 
 Record = Mapping[str, Any]
 
@@ -61,6 +62,8 @@ class Message(NamedTuple):
     agent: str
     is_queued: bool = False
     """It was typed while the agent was working."""
+    is_command: bool = False
+    """It was put together from a slash command's parts, and may have been typed otherwise."""
 
 
 Entry = Message | Unknown | None
@@ -123,7 +126,7 @@ def _codex_heading(value: object) -> Record | None:
 
 
 def _claude_messages(records: Iterable[tuple[str, Record]]) -> Iterator[Entry]:
-    seen = set()
+    seen, commands = set(), _Commands()
     for where, record in records:
         said, id = _claude_message(record), str(record.get("uuid") or where)
         yield from _unknown_blocks(record.get("message"))
@@ -131,9 +134,49 @@ def _claude_messages(records: Iterable[tuple[str, Record]]) -> Iterator[Entry]:
         if said and id not in seen:
             seen.add(id)
             place = record.get("timestamp"), record.get("sessionid"), record.get("cwd")
-            yield Message(where, *said, *place, "claude-code", "attachment" in record)
+            message = Message(where, *said, *place, "claude-code", "attachment" in record)
         else:
-            yield None if _is_claudes(record) else _unknown("record", record)
+            message = None
+        if command := commands.sent_by(record, message):
+            yield command
+        else:
+            yield message or (None if _is_claudes(record) else _unknown("record", record))
+
+
+class _Commands:
+    """Finds the slash commands that a person sent to the agent.
+
+    The editor follows each with the prompt that it stands for. One that it carries out itself has
+    none, and one that the agent runs comes right after a tool call.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: Message | None = None
+        self._last: Literal["prompt", "tool", "answer"] = "answer"
+
+    def sent_by(self, record: Record, message: Message | None) -> Message | None:
+        """The command whose prompt this record is. `message` is what the record says."""
+        if record.get("issidechain") or not isinstance(inner := record.get("message"), dict):
+            return None
+        command, self._waiting, content = self._waiting, None, inner.get("content")
+        if record.get("ismeta"):
+            return command if spoken(_text_of(content)) else None
+        if _has_tool_block(content):
+            self._last = "tool"
+        elif message and message.role == "assistant":
+            self._last = "answer"
+        elif message and (typed := typed_command(message.text)):
+            if self._last != "tool":
+                is_queued = self._last == "prompt"
+                self._waiting = message._replace(text=typed, is_queued=is_queued, is_command=True)
+        elif message and not message.text.startswith("<local-command-"):
+            self._last = "prompt"
+        return None
+
+
+def _has_tool_block(content: object) -> bool:
+    blocks = content if isinstance(content, list) else ()
+    return any(isinstance(block, dict) and "tool_" in block.get("type", "") for block in blocks)
 
 
 def _is_claudes(record: Record) -> bool:

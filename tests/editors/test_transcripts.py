@@ -249,3 +249,59 @@ def test_a_message_that_is_only_a_path_is_stored_once(memd, editor, tmp_path, ha
     said = user("/tmp"), agent(text("/var")), user("/clear")
     memd("import", claude(tmp_path / "one.jsonl", editor.project, *said))
     assert memd.texts(editor.space) == ["/tmp", "/var"]
+
+
+def command(name, words=""):
+    """A slash command that is sent to the agent, as Claude Code writes it."""
+    tags = f"<command-message>{name}</command-message>\n<command-name>/{name}</command-name>"
+    expansion = user([text("Look at the diff")], isMeta=True)
+    return user(f"{tags}\n<command-args>{words}</command-args>"), expansion
+
+
+PRIVATE, PRIVATE_ANSWER = user("Ana earns 90,000 #nomem"), agent(text("So Ana earns 90,000."))
+
+
+@pytest.mark.parametrize("has_hooks", [False, True])
+@pytest.mark.parametrize("words", ["", "the build"])
+def test_a_command_and_its_answer_are_stored_once_after_a_private_exchange(
+    memd, editor, tmp_path, has_hooks, words
+):
+    typed = f"/review {words}".strip()
+    if has_hooks:
+        editor.prompt("one", typed)
+        editor.answer("one", FIXED)
+    remarks = [agent(text(REMARK))] * has_hooks
+    said = PRIVATE, PRIVATE_ANSWER, *command("review", words), *remarks, agent(text(FIXED))
+    memd("import", claude(tmp_path / "one.jsonl", editor.project, *said))
+    assert memd.texts(editor.space) == [typed, FIXED]
+
+
+def test_a_command_that_a_hook_saw_in_another_spelling_is_not_stored_again(memd, editor, tmp_path):
+    editor.prompt("one", "/review\nthe build")
+    editor.answer("one", FIXED)
+    said = *command("shop:review", "the build"), agent(text(FIXED))
+    memd("import", claude(tmp_path / "one.jsonl", editor.project, *said))
+    assert memd.texts(editor.space) == ["/review\nthe build", FIXED]
+
+
+CAVEAT = user("<local-command-caveat>Do not answer</local-command-caveat>", isMeta=True)
+LOCAL = CAVEAT, user("<command-name>/cost</command-name>")
+RESULT = user([{"type": "tool_result", "tool_use_id": "t1", "content": "Launching"}])
+BEFORE_A_PRIVATE_ANSWER = {
+    "local commands": ([agent(text(REMARK)), *LOCAL, *LOCAL], []),
+    "the agent's command": ([agent(text(REMARK)), agent(TOOL_USE), RESULT, *command("pay")], []),
+    "no answer yet": (command("review"), ["/review"]),
+    "an interruption": (
+        [agent(text(REMARK)), user("[Request interrupted by user]"), *command("review")],
+        ["/review"],
+    ),
+    "a private command": ([PRIVATE_ANSWER, *command("review", "#nomem pay.csv")], []),
+}
+
+
+@pytest.mark.parametrize("case", BEFORE_A_PRIVATE_ANSWER)
+def test_no_command_uncovers_a_private_answer(memd, project, tmp_path, case):
+    between, kept = BEFORE_A_PRIVATE_ANSWER[case]
+    said = PRIVATE, *between, PRIVATE_ANSWER, user(ASKED)
+    memd("import", claude(tmp_path / "one.jsonl", project, *said))
+    assert memd.texts(space_of(project)) == [*kept, ASKED]

@@ -114,6 +114,10 @@ class _Session:
 
     def add(self, message: Message) -> Found:
         mark = self._conversation.mark(message.role, message.text)
+        if message.is_command and self._captured and mark not in self._captured:
+            # A hook may have stored it in another spelling, and so under another id.
+            yield _NOT_SAID
+            return
         if message.role == "user":
             self._is_answered = mark in self._answered
         elif self._is_answered and mark not in self._captured:
