@@ -91,7 +91,8 @@ def check_notes(space):
             yield f"note {number} and its latest row disagree"
         if bool(latest.superseded_at) != note.outdated:
             yield f"the row of note {number} is wrong about being superseded"
-    rated = map(int.from_bytes, space.hash(space.keys.feedback))
+    rated = set(map(int.from_bytes, space.hash(space.keys.feedback)))
+    rated -= {number for turn in space.turns.values() if turn.failed for number in turn.unmade}
     if (
         not space.state.embedding.generation
     ):  # A reindex keeps feedback for notes that it means to remake.

@@ -20,13 +20,11 @@ PlacedMark = tuple[int, wire.Mark]
 """A mark, and the serial of the turn that it has to follow."""
 
 
-async def marks_on(space: Space, numbers: Sequence[int], forgets: Forgets) -> list[PlacedMark]:
-    """The marks on these notes. One whose note may still wait for the model is among them."""
+async def turns_of_notes(space: Space, numbers: Sequence[int]) -> dict[int, list[TurnRecord]]:
+    """The turns that made each note or, if none has, those that are set aside and would."""
     repeats = space.read_repeats(numbers, _REPEATS_READ)
     set_aside = space.read_set_aside(numbers, _REPEATS_READ)
-    await space.fetch(
-        space.corrections.load(numbers), space.notes.load(numbers), repeats, set_aside
-    )
+    await space.fetch(space.notes.load(numbers), repeats, set_aside)
     turns = {number: each for number, each in zip(numbers, set_aside.value, strict=True) if each}
     turns |= {
         number: [turn_of(a) for a in [place.address for place in places] or [note.latest]]
@@ -34,12 +32,16 @@ async def marks_on(space: Space, numbers: Sequence[int], forgets: Forgets) -> li
         if (note := space.notes.get(number))
     }
     await space.fetch(space.turns.load(address for each in turns.values() for address in each))
+    return {number: space.turns.found(addresses) for number, addresses in turns.items()}
 
+
+async def marks_on(space: Space, numbers: Sequence[int], forgets: Forgets) -> list[PlacedMark]:
+    """The marks on these notes. One whose note may still wait for the model is among them."""
+    await space.fetch(space.corrections.load(numbers))
+    turns = await turns_of_notes(space, numbers)
     placed = []
     for number in numbers:
-        left = [
-            t.serial for t in space.turns.found(turns.get(number, ())) if not forgets.hide(space, t)
-        ]
+        left = [turn.serial for turn in turns.get(number, ()) if not forgets.hide(space, turn)]
         if number in forgets.notes or not (left or (space.queue_length and number not in turns)):
             continue
         for mark in (space.corrections.get(number) or UNCORRECTED).marks:

@@ -14,12 +14,11 @@ import msgspec
 import numpy as np
 
 from memd import wire
-from memd.admin.corrections import PlacedMark, marks_before, marks_on, replaced_ids
+from memd.admin.corrections import PlacedMark, marks_before, marks_on, replaced_ids, turns_of_notes
 from memd.admin.waiting import Forgets, WaitingForgets
 from memd.errors import Unavailable
 from memd.facts.own_words import passes_on
 from memd.llm import sources
-from memd.store.addresses import turn_of
 from memd.store.ids import note_id
 from memd.store.records.turns import TurnRecord
 from memd.store.space import Space, Store
@@ -135,17 +134,16 @@ async def _marks(store: Store, name: str, forgets: Forgets) -> deque[PlacedMark]
 async def _feedback(store: Store, name: str, forgets: Forgets) -> AsyncIterator[wire.Feedback]:
     async for fields in _scan(store, "HSCAN", store.keys.space(name).feedback):
         space, numbers = await _open(store, name), sorted(map(int.from_bytes, fields))
-        await space.fetch(space.feedback.load(numbers), space.notes.load(numbers))
-        notes = space.notes.found(numbers)
-        await space.fetch(space.turns.load(turn_of(note.latest) for note in notes))
-        for note in notes:
-            turn = space.turns.get(turn_of(note.latest))
-            if turn and not forgets.hide(space, turn) and note.number not in forgets.notes:
-                for rating in space.feedback.get(note.number) or []:
+        await space.fetch(space.feedback.load(numbers))
+        turns = await turns_of_notes(space, numbers)
+        for number in numbers:
+            is_left = any(not forgets.hide(space, turn) for turn in turns.get(number, ()))
+            if is_left and number not in forgets.notes:
+                for rating in space.feedback.get(number) or []:
                     yield wire.Feedback(
                         space=name,
                         id=rating.id,
-                        note=note_id(note.number),
+                        note=note_id(number),
                         useful=rating.useful,
                         at=moment(rating.at),
                     )

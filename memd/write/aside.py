@@ -1,7 +1,7 @@
 """Turns that are set aside: stored, but without the notes that they should have made.
 
-Each is listed under those notes. So a forget of one finds the turn, and a correction of one waits
-for it.
+Each is listed under those notes. So a forget of one finds the turn, and a correction of one or
+feedback on it waits for it.
 """
 
 from collections.abc import Sequence
@@ -30,11 +30,10 @@ async def queue_again(draft: Draft, entry: work.Cause, turn: TurnRecord) -> None
 
 
 def take_out(draft: Draft, turn: TurnRecord) -> None:
-    """It is queued again, or erased. Corrections go if the queue does not make their notes."""
+    """It is queued again, or erased. What waited for its notes goes if they are not made."""
     for note in turn.unmade:
         draft.unrelate(_member(turn, note))
-    if draft.state.size.corrected:
-        enqueue_reviews(draft, None, turn.unmade, draft.state.issued.serial)
+    enqueue_reviews(draft, None, turn.unmade, draft.state.issued.serial)
     turn.failed, turn.unmade = False, []
 
 

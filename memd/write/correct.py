@@ -83,8 +83,10 @@ async def review(draft: Draft, job: work.Review) -> None:
         held = {n for n in job.notes if corrections.pass_holds(draft, n, job.serial)}
         waiting = zip(absent, await draft.get(draft.read_set_aside(absent, 1)), strict=True)
         absent = [number for number, turns in waiting if not (turns or number in held)]
+        await draft.fetch(draft.feedback.load(absent))
         for number in absent:
             corrections.drop_until(draft, number, job.serial)
+            del draft.feedback[number]
     await refresh_notes(draft, notes)
     if job.entry is not None:
         await draft.fetch(draft.turns.load(turn_of(note.latest) for note in notes.values()))

@@ -217,13 +217,15 @@ async def _confirmation(draft: Draft, job: work.Confirm) -> wire.Stored | wire.E
 
 async def _rate(draft: Draft, job: work.Rate) -> wire.Done | wire.Error:
     id, number = job.event.id or job.entry, parse_note_id(job.event.note) or 0
-    await draft.fetch(draft.notes.load([number]), draft.feedback.load([number]))
-    if draft.notes.get(number) is None:
+    set_aside = draft.read_set_aside([number], 1)
+    await draft.fetch(draft.notes.load([number]), draft.feedback.load([number]), set_aside)
+    made = [note.number for note in draft.notes.found([number])]
+    if not (made or set_aside.value[0]):
         return wire.Error.of(no_such_note(draft.name), id)
     ratings = draft.feedback.get(number) or []
     if all(rating.id != id for rating in ratings):
         at = min(micros(job.event.at), job.published) if job.event.at else job.published
         rating = Rating(id, job.event.useful, at)
         draft.feedback[number] = [*ratings, rating][-_RATINGS_KEPT:]
-        await refresh_notes(draft, [number])
+        await refresh_notes(draft, made)
     return wire.Done(id=id)
