@@ -3,14 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
+from memd import wire
 from memd.editors import transcripts
 from memd.errors import Invalid
-from memd.importers.found import NO_TEXT, ROLES, Bad, Caution, Fields, Found, Namer
-from memd.importers.readers import chats, messengers
+from memd.importers.found import NO_TEXT, ROLES, Bad, Caution, Fields, Found, Namer, Skipped
+from memd.importers.readers import chats, columns, messengers
 from memd.importers.readers.coding_agents import TranscriptReader
 from memd.importers.readers.json_text import Values
 from memd.importers.readers.times import DateOrder
@@ -18,6 +19,7 @@ from memd.importers.readers.times import DateOrder
 _TIMES = ("at", "timestamp", "created_at", "create_time", "created", "time", "date")
 _SESSIONS = ("session", "session_id", "conversation_id", "thread_id")
 _SENDERS = ("author", "sender", "sender_name", "sendername", "from", "user", "username")
+_EVENT_FIELDS = frozenset(wire.Turn.__struct_fields__)
 _ONE_PAGE = "this is one page of mem0's memories, and `next` names another; import each page"
 
 
@@ -72,6 +74,8 @@ class Shapes:
                 yield from _mem0(where, record)
             case {"role": _, "content": _} | {"role": _, "tool_calls": _} if "text" not in record:
                 yield from _message(where, record, {"file": self.name})
+            case dict() if _is_row(record):
+                yield _row(where, cast(dict[str, Any], value), self.name)
             case dict():
                 yield Fields(where, record)
             case [dict(), *_]:
@@ -127,6 +131,40 @@ def _message(where: str, message: object, shared: Mapping[str, Any]) -> Found:
         yield Fields(where, fields, "file" in shared and not _first(message, *_SESSIONS))
 
 
+def _is_row(record: Mapping[str, Any]) -> bool:
+    """Whether it has a column name that only a table has. An event's unknown field is a mistake."""
+    strangers = [name for name in record if name not in _EVENT_FIELDS]
+    return record.get("type") in (None, "turn") and bool(columns.fields_of(strangers))
+
+
+def _row(where: str, record: Mapping[str, Any], file: str) -> Fields | Skipped | Bad:
+    """As in a table, but the fields of an event, such as `ttl`, keep their meaning."""
+    fields = columns.fields_of(list(record))
+    if "text" not in fields.values():
+        return Bad(where, "`text` is required")
+    cells, own, others = {}, {}, {}
+    for index, (name, value) in enumerate(record.items()):
+        plain = name.strip().lower()
+        if value in (None, "") or plain == "type":
+            continue
+        if field := fields.get(index):
+            cell = _person(value) if field == "speaker" else value
+            if cell is None or isinstance(cell, list | dict):
+                return Bad(where, f"`{name}` must be a string or a number")
+            cells[field] = str(cell).strip()
+        # A row's number is the same in every file, so it cannot be a turn's id.
+        elif plain in _EVENT_FIELDS and (plain != "id" or isinstance(value, str)):
+            own[plain] = value
+        else:
+            others[name.strip()] = value
+    turn = columns.as_turn({field: cell for field, cell in cells.items() if cell}, others)
+    if "text" not in turn:
+        return NO_TEXT
+    if isinstance(own.get("meta"), dict):
+        own["meta"] = turn["meta"] | own["meta"]
+    return Fields(where, {"session": file} | turn | own, "session" not in turn)
+
+
 def _mem0(where: str, memory: object) -> Found:
     """Each of mem0's users gets a space, so that a file of several pools nobody's memories."""
     if not isinstance(memory, dict) or "memory" not in memory:
@@ -159,7 +197,10 @@ def _where_to_fetch(files: list[Any]) -> str:
 
 def _sender(message: Mapping[str, Any]) -> str | None:
     """Who wrote a message that has no role, in a chat program's export."""
-    sender = None if message.get("role") else _first(message, *_SENDERS)
+    return None if message.get("role") else _person(_first(message, *_SENDERS))
+
+
+def _person(sender: object) -> str | None:
     if isinstance(sender, dict):
         sender = _first(_folded(sender), "name", "display_name", "displayname", "username", "id")
     return None if sender is None else str(sender)

@@ -1,30 +1,17 @@
 """Transcripts in CSV, as spreadsheets save them."""
 
 import csv
-import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple, TextIO
 
 from memd.errors import Invalid
-from memd.importers.found import MOST_CHARACTERS, NO_TEXT, ROLES, Bad, Fields, Found
+from memd.importers.found import MOST_CHARACTERS, NO_TEXT, Bad, Fields, Found
+from memd.importers.readers.columns import COLUMNS, as_turn, fields_of
 from memd.importers.readers.times import Ambiguous, DateOrder, order_shown_by, read_time
 
-# What each field's column may be called, best first.
-_COLUMNS = {
-    "text": ("text", "message", "content", "utterance", "body", "messagetext", "transcript"),
-    "speaker": ("speaker", "speakername", "author", "sender", "from", "name", "user", "username"),
-    "role": ("role",),
-    "session": ("session", "sessionid", "conversation", "conversationid", "thread", "chatid"),
-    "at": ("at", "timestamp", "datetime", "createdat", "created", "sentat", "date"),
-    "clock": ("time",),
-    "agent": ("agent",),
-    "space": ("space",),
-    "key": ("key",),
-}
 _DELIMITERS = ",;\t|"
 _LINES_SEARCHED = 30
-_CLOCK = re.compile(r"\d+:\d\d(:\d\d)?([.,]\d+)?(\s?[ap]\.?m\.?)?", re.IGNORECASE)
 
 
 class _Header(NamedTuple):
@@ -78,12 +65,12 @@ def _find_header(stream: TextIO) -> _Header:
         _Header(lines[-1], delimiter, [name.strip() for name in names], fields)
         for delimiter, found in records.items()
         for lines, names in found
-        if lines[0] not in quoted and "text" in (fields := _known(names)).values()
+        if lines[0] not in quoted and "text" in (fields := fields_of(names)).values()
     ]
     if not candidates:
         raise Invalid(
             f"no header in the first {_LINES_SEARCHED} lines has a column named "
-            f"{', '.join(_COLUMNS['text'][:5])} or transcript; if it has, check --encoding"
+            f"{', '.join(COLUMNS['text'][:5])} or transcript; if it has, check --encoding"
         )
     best, *later = sorted(candidates, key=lambda header: header.line)
     for header in later:
@@ -112,15 +99,6 @@ def _first_records(stream: TextIO, delimiter: str) -> Iterator[tuple[range, list
         yield range(first, first := first + length), cells
 
 
-def _known(names: list[str]) -> dict[int, str]:
-    plain = [re.sub(r"[\W_]", "", name.lower()) for name in names]
-    return {
-        plain.index(found): field
-        for field, choices in _COLUMNS.items()
-        if (found := next((choice for choice in choices if choice in plain), None))
-    }
-
-
 def _rows(stream: TextIO, header: _Header) -> Found:
     stream.seek(0)
     lines = islice(stream, header.line, None)
@@ -144,23 +122,5 @@ def _rows(stream: TextIO, header: _Header) -> Found:
 
 def _as_turn(header: _Header, cells: list[str]) -> dict[str, Any]:
     filled = {index: cell.replace("\r\n", "\n") for index, cell in enumerate(cells) if cell}
-    fields: dict[str, Any] = {header.fields[i]: c for i, c in filled.items() if i in header.fields}
-    meta = {header.names[i]: c for i, c in filled.items() if i not in header.fields}
-
-    if clock := fields.pop("clock", None):
-        if ":" in fields.get("at", ""):
-            meta["time"] = clock
-        else:
-            fields["at"] = f"{fields.get('at', '')} {clock}".strip()
-    if _CLOCK.fullmatch(fields.get("at", "")):
-        meta["time"] = fields.pop("at")  # With no date, it is a place in a recording.
-
-    # One column often serves for both who spoke and in which role.
-    role, speaker = fields.pop("role", ""), fields.get("speaker", "")
-    fields["role"] = ROLES.get(role.lower()) or ROLES.get(speaker.lower())
-    if role and role.lower() not in ROLES:
-        if speaker:
-            meta["role"] = role
-        else:
-            fields["speaker"] = role
-    return fields | {"meta": meta}
+    known = {header.fields[i]: cell for i, cell in filled.items() if i in header.fields}
+    return as_turn(known, {header.names[i]: c for i, c in filled.items() if i not in header.fields})
