@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from memd import wire
 from memd.client.spool import Spool
+from memd.credentials.masking import count_masks
 from memd.errors import Invalid, TooLarge
 from memd.importers import exports
 from memd.importers.found import Bad, Fields, Found, Namer, Skipped
@@ -58,6 +59,7 @@ class Ready(NamedTuple):
     needs_origin: bool = False
     """It is a turn whose id depends on which file it is in."""
     is_in_files_session: bool = False
+    masks_in_file: int = 0
 
     def id_in(self, name: str) -> str:
         """The id that such a turn would have in a file of that name."""
@@ -158,7 +160,8 @@ def as_events(found: Found, origin: str, options: Options) -> Iterator[Ready | S
                 event.id = namer.name(_content(event, origin), scope=event.space)
             if isinstance(event, wire.Turn) and parse_note_id(event.id or "") is not None:
                 namer.note(event.id or "")
-            yield Ready(item.where, event, needs_origin, item.is_in_files_session)
+            masks = count_masks(event) if item.masks_in_file is None else item.masks_in_file
+            yield Ready(item.where, event, needs_origin, item.is_in_files_session, masks)
 
 
 def _parse(fields: dict[str, Any], options: Options, namer: Namer) -> wire.Event:

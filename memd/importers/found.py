@@ -15,6 +15,8 @@ class Fields(NamedTuple):
     values: dict[str, Any]
     is_in_files_session: bool = False
     """It names no session, and has been given its file's name for one."""
+    masks_in_file: int | None = None
+    """How many masks it had in the file, if its reader has added more."""
 
 
 class Skipped(NamedTuple):

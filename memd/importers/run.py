@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio
 from msgspec import Struct
@@ -14,9 +15,11 @@ from memd.client.bulk import publish_all
 from memd.client.memory import Memory
 from memd.errors import Invalid
 from memd.importers import exports, identity, walk
+from memd.importers.edits import Edits
 from memd.importers.files import Options, Ready, Source, as_events, is_documents
-from memd.importers.folders import find_folder, whole_folder_of
 from memd.importers.found import Bad, Caution, Found, Skipped
+from memd.importers.locating import Locator
+from memd.importers.nesting import share_out
 from memd.importers.readers import documents
 from memd.importers.readers.coding_agents import OPTED_OUT, transcripts_in
 
@@ -26,8 +29,12 @@ _WANTED_IN_FOLDER = (
     "for an export's conversations.json, and for coding agents' transcripts"
 )
 
-# Where an event is, and how much of how much had been read by then.
-_Label = tuple[str, tuple[int, int | None]]
+
+class _Label(NamedTuple):
+    where: str
+    position: tuple[int, int | None]
+    """How much of how much had been read by then."""
+    masks_in_file: int
 
 
 class Tally(Struct):
@@ -40,7 +47,7 @@ class Tally(Struct):
     skipped: int = 0
     failed: int = 0
     masked: int = 0
-    """Credentials that were masked in the turns that were stored."""
+    """Credentials that this import masked in the turns that were stored."""
     skipped_because: dict[str, int] = {}
     folders_stored_as: dict[str, str] = {}
     """What the keys begin with, for each folder where that is not its name."""
@@ -94,22 +101,25 @@ class Import:
         chats, files = exports.in_folder(files)
         for chat in chats:
             await self._add(chat)
-        space = options.space or "default"
-        root, part = (root, "") if options.name else await whole_folder_of(self.memory, space, root)
-        files = {part + name: file for name, file in files.items()}
         read = partial(documents.read_text, encoding=options.encoding)
-        folder = await find_folder(self.memory, space, root, files, read, options.name)
-        if folder.label != (options.name or root.name):
-            self.tally.folders_stored_as[str(root)] = folder.label
-        left = [*reversed(files.items())]
-        taken = (left.pop() for _ in files)
-        found = chain(
-            documents.read_documents(
-                folder, taken, options.encoding, options.date_order, prune=options.prune
-            ),
-            documents.gone(path, folder, files, part, prune=options.prune),
-        )
-        await self._publish(path, found, lambda: (len(files) - len(left), len(files)))
+        locator = Locator(self.memory, options.space or "default", read)
+        main, *_ = shares = await share_out(locator, root, files, options.name)
+        home = Path(main.folder.meta["folder_path"]) if main.part else root
+        if main.folder.label != (options.name or home.name):
+            self.tally.folders_stored_as[str(home)] = main.folder.label
+        done, total = 0, sum(len(share.files) for share in shares)
+
+        def found() -> Found:
+            nonlocal done
+            for folder, own, part in shares:
+                for file in own.items():
+                    done += 1
+                    yield from documents.read_documents(
+                        folder, [file], options.encoding, options.date_order, prune=options.prune
+                    )
+                yield from documents.gone(path, folder, own, part, prune=options.prune)
+
+        await self._publish(path, found(), lambda: (done, total))
 
     async def _publish(
         self,
@@ -117,7 +127,7 @@ class Import:
         found: Found,
         position: Callable[[], tuple[int, int | None]],
     ) -> None:
-        tally = self.tally
+        tally, edits = self.tally, Edits()
 
         def warn(where: str, reason: str) -> None:
             self.on_failure(": ".join(filter(None, (str(path), where, reason))))
@@ -140,21 +150,21 @@ class Import:
                 else:
                     if isinstance(item.event, wire.Turn):
                         item.event.unless_forgotten = not self.options.restore_forgotten
-                    yield (item.where, position()), item
+                        edits.notice(item.event)
+                    yield _Label(item.where, position(), item.masks_in_file), item
 
         def count(label: _Label, reply: wire.Reply) -> None:
-            where, read = label
-            self.on_progress(*read)
+            self.on_progress(*label.position)
             match reply:
                 case wire.Error():
-                    fail(where, reply.message)
+                    fail(label.where, reply.message)
                 case wire.Stored(left_out=True):
                     tally.left_out += 1
                 case wire.Stored(duplicate=True):
                     tally.already_there += 1
                 case wire.Stored():
                     tally.stored += 1
-                    tally.masked += reply.masked
+                    tally.masked += max(reply.masked - label.masks_in_file, 0)
                 case _:
                     tally.applied += 1
 
@@ -178,6 +188,7 @@ class Import:
             origins = origins or await identity.origins_of(self.memory, path, name, lines, is_all)
             await origins.learn(self.memory, lines)
             await publish_all(self.memory, until_an_origin_is_unknown(), count)
+        await edits.apply(self.memory)
 
 
 def _repeatable(items: Iterator[Ready | Skipped | Bad]) -> Iterator[Ready | Skipped | Bad]:

@@ -7,6 +7,7 @@ import pytest
 from memd import wire
 from memd.client import bulk
 from tests.cli.shell import Shell
+from tests.credentials.made_up import github_token
 
 SAMPLES = Path(__file__).with_name("samples")
 
@@ -116,3 +117,53 @@ async def test_bulk_publishing_tells_apart_replies_with_one_id(memory, space):
     assert replies["clash"].code == "conflict"
     assert replies["again"].duplicate
     await memory.forget(space=space, all=True)
+
+
+def test_only_the_credentials_that_this_import_masked_are_counted(memd, space):
+    def masked(lines, into):
+        return memd.json("import", "-", "--space", into, stdin=lines)["masked"]
+
+    line = {"text": f"Push with {github_token()}", "meta": {"token": github_token()}}
+    assert masked(json.dumps(line), space) == 2
+    backup = memd("export", "--space", space)
+    assert masked(backup, f"{space}-copy") == 0
+    assert masked(backup.replace("Push", f"{github_token()} or"), f"{space}-mixed") == 1
+    said = {"role": "user", "content": f"Not [masked-secret] but {github_token()}"}
+    record = {"type": "user", "message": said, "sessionId": "s", "uuid": "u", "isSidechain": False}
+    assert masked(json.dumps(record), f"{space}-transcript") == 1
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"text": "I keep bees", "timestamp": "2025-04-23 09:30", "user": "Ana"},
+        {"Message Text": "Hi", "sent_at": 1745400600, "From": 42, "chat_id": 7, "room": "b"},
+        {"body": "Hi", "date": "25/04/2025", "time": "9:30 pm", "role": "customer"},
+        {"content": "Hi", "createdAt": "2025-04-23", "author": "Bot", "thread": None},
+        {"text": "Hi", "at": "2025-04-23", "speaker": "Ana", "name": "Greeting"},
+    ],
+)
+def test_a_json_line_with_a_tables_column_names_is_the_same_turn(memd, space, tmp_path, row):
+    (tmp_path / "chat.jsonl").write_text(json.dumps(row))
+    cells = (str(value or "") for value in row.values())
+    (tmp_path / "chat.csv").write_text(f"{','.join(row)}\n{','.join(cells)}")
+    for suffix in "jsonl", "csv":
+        memd("import", tmp_path / f"chat.{suffix}", "--space", f"{space}-{suffix}")
+    [line], [table] = memd.turns(f"{space}-jsonl"), memd.turns(f"{space}-csv")
+    assert line == table | {"space": line["space"]}
+
+
+def test_such_a_line_keeps_an_events_fields_and_an_event_is_still_checked(memd, space):
+    lines = [
+        {"id": 1, "text": "a", "user": {"name": "Ana"}, "ttl": 500, "meta": {"x": 1}, "y": [2]},
+        {"text": "b", "tll": 500},
+        {"type": "forget", "session": "-", "user": "Ana"},
+        {"timestamp": "2025-04-23", "user": "Ana"},
+    ]
+    result = memd.run("import", "-", "--space", space, stdin="\n".join(map(json.dumps, lines)))
+    assert "line 2: unknown field `tll`" in result.err
+    assert "line 3: unknown field `user`" in result.err
+    assert "line 4: `text` is required" in result.err
+    [turn] = memd.turns(space)
+    assert (turn["speaker"], turn["ttl"]) == ("Ana", 500)
+    assert turn["meta"] == {"id": 1, "x": 1, "y": [2]}

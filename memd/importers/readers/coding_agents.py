@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from memd.client.spool import Spool
+from memd.credentials.masking import count_masks
 from memd.editors import projects, transcripts
 from memd.editors.conversation import WITHHELD, Conversation, in_parts, is_answer
 from memd.editors.ledger import Ledger
@@ -135,8 +136,11 @@ class _Session:
             yield _REPEATED
         else:
             shared = {"space": self._space, "agent": message.agent, "at": message.at}
-            parts = in_parts(fields | shared, mask=self._mask)
-            yield from (Fields(message.where, part) for part in parts)
+            masks = count_masks(fields["text"])
+            for part in in_parts(fields | shared, mask=self._mask):
+                own = min(masks, count_masks(part["text"]))
+                masks -= own
+                yield Fields(message.where, part, masks_in_file=own)
 
 
 def _folder_of(message: Message) -> Path | None:

@@ -1,13 +1,19 @@
 """Chats between people, as Telegram, DiscordChatExporter and Messenger export them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from datetime import UTC
 from typing import Any, NamedTuple
 
 from msgspec import Struct, ValidationError, convert, field
 
+from memd.errors import Invalid
 from memd.importers.found import NO_TEXT, Bad, Fields, Found, Namer, Skipped
+from memd.importers.readers.times import read_time
+from memd.store.ids import digest
 
+_ID = re.compile(r"[0-9a-f]{16}(?:-[0-9]+)?-of-([0-9a-f]{16})")
 _NOTICE = Skipped("a notice, such as a call, a pin or an unsent message")
 # The exporter makes up the `content` of these.
 _DISCORD_NOTICES = (
@@ -23,6 +29,7 @@ class Said(NamedTuple):
     text: str
     at: object
     role: str = "user"
+    edited: object = None
 
 
 class _Entity(Struct):
@@ -35,6 +42,8 @@ class _TelegramMessage(Struct):
     type: str = "message"
     date: Any = None
     date_unixtime: Any = None
+    edited: Any = None
+    edited_unixtime: Any = None
     sender: str | None = field(name="from", default=None)
     from_id: int | str | None = None
     forwarded_from: str | None = None
@@ -47,7 +56,8 @@ class _TelegramMessage(Struct):
         # Forwarded words are their author's. A deleted account has no name.
         speaker = self.forwarded_from or self.sender or (self.from_id and str(self.from_id))
         # `date` is in the exporting computer's zone, which the file does not name.
-        return Said(self.id, speaker or None, text, self.date_unixtime or self.date)
+        at, edited = self.date_unixtime or self.date, self.edited_unixtime or self.edited
+        return Said(self.id, speaker or None, text, at, edited=edited)
 
 
 class _DiscordAuthor(Struct, rename="camel"):
@@ -56,11 +66,12 @@ class _DiscordAuthor(Struct, rename="camel"):
     is_bot: bool = False
 
 
-class _DiscordMessage(Struct):
+class _DiscordMessage(Struct, rename="camel"):
     id: int | str
     author: _DiscordAuthor
     type: str = "Default"
     timestamp: Any = None
+    timestamp_edited: Any = None
     content: str | None = None
 
     def said(self) -> Said | Skipped:
@@ -69,7 +80,9 @@ class _DiscordMessage(Struct):
             return _NOTICE
         role = "assistant" if author.is_bot else "user"
         speaker = author.nickname or author.name
-        return Said(self.id, speaker, self.content or "", self.timestamp, role)
+        return Said(
+            self.id, speaker, self.content or "", self.timestamp, role, self.timestamp_edited
+        )
 
 
 class _MessengerMessage(Struct):
@@ -131,7 +144,7 @@ def recognise(record: Mapping[str, Any], messages: list[Any]) -> Chat | None:
 
 
 def read_chat(where: str, chat: Chat, namer: Namer) -> Found:
-    shared = {"session": chat.session, "meta": {"title": chat.title} if chat.title else {}}
+    titled = {"title": chat.title} if chat.title else {}
     for number, message in chat.messages:
         place = f"{where}, message {number}"
         try:
@@ -146,7 +159,24 @@ def read_chat(where: str, chat: Chat, namer: Namer) -> Found:
         else:
             # With the text in its id, a message that was edited since is one more turn.
             id = namer.name((chat.session, str(said.id), said.text))
-            yield Fields(place, said._asdict() | shared | {"id": id})
+            id += f"-of-{digest(ascii((chat.session, str(said.id)))):016x}"
+            fields = {"speaker": said.speaker, "role": said.role, "text": said.text, "at": said.at}
+            meta = titled | _edited(said.edited)
+            yield Fields(place, fields | {"id": id, "session": chat.session, "meta": meta})
+
+
+def message_in(id: str) -> str | None:
+    """What the ids of all wordings of one message share. None for any other turn's."""
+    found = _ID.fullmatch(id)
+    return found[1] if found else None
+
+
+def _edited(time: object) -> dict[str, str]:
+    """A time that cannot be read is no reason to lose the message."""
+    with suppress(Invalid):
+        if time:
+            return {"edited": read_time(time, None).astimezone(UTC).isoformat("T", "milliseconds")}
+    return {}
 
 
 def _shown(part: str | _Entity) -> str:

@@ -1,0 +1,87 @@
+"""Making a message's earlier wording outdated, once a later export has it edited.
+
+Each wording is a turn of its own, with the message's time. Their ids end alike, and `meta.edited`
+says when each was written. They are compared after the import, so exports may come in any order.
+"""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from memd import wire
+from memd.client.memory import Memory
+from memd.importers.readers.messengers import message_in
+from memd.wire.messages import MAX_K
+
+
+@dataclass
+class Edits:
+    """Those that one file tells of."""
+
+    _chats: set[tuple[str, str]] = field(default_factory=set)
+    """Spaces and sessions."""
+    _edited: dict[str, str] = field(default_factory=dict)
+    """Times by turn id. A wording that has come back is newer than its stored turn says."""
+
+    def notice(self, turn: wire.Turn) -> None:
+        if turn.id and message_in(turn.id):
+            self._chats.add((turn.space, turn.session))
+            if isinstance(edited := turn.meta.get("edited"), str):
+                self._edited[turn.id] = edited
+
+    async def apply(self, memory: Memory) -> None:
+        for space, session in sorted(self._chats):
+            async for wordings in _reworded(memory, space, session):
+                times = {turn.id: self._written(turn) for turn in wordings}
+                async for mark in _marks(memory, space, times):
+                    wire.unless_error(await memory.call(mark))
+
+    def _written(self, turn: wire.StoredTurn) -> str:
+        """In a form that sorts. Empty for a first wording."""
+        return max(str(turn.meta.get("edited", "")), self._edited.get(turn.id, ""))
+
+
+async def _marks(memory: Memory, space: str, times: dict[str, str]) -> AsyncIterator[wire.Mark]:
+    """For one message. `times` says when each of its turns was written."""
+    latest = max(times.values())
+    if not (older := {id for id, time in times.items() if time < latest}):
+        return
+    edits = {wire.parse_time(time, "edited") for time in times.values() if time}
+    for id in [note.id async for note in _listed(memory, space=space, filter={"ids": [*times]})]:
+        reply = await memory.note(id, space=space)
+        # Its words still hold if the newest wording has them, or any other message.
+        is_old = older.issuperset(reply.note.turns)
+        was_old = any(entry.outdated and entry.at in edits for entry in reply.history)
+        if is_old or was_old:
+            # With an id, a mark is made once, and so does not undo what somebody has said since.
+            fields = {"id": f"edit-{latest}-{is_old}", "at": latest, "outdated": is_old}
+            yield wire.build(wire.Mark, fields | {"space": space, "note": id})
+
+
+async def _reworded(
+    memory: Memory, space: str, session: str
+) -> AsyncIterator[list[wire.StoredTurn]]:
+    """The turns of each message that has several. They are listed together, having one time."""
+    at = None
+    messages: dict[str, list[wire.StoredTurn]] = defaultdict(list)
+    async for turn in _listed(memory, space=space, of="turns", filter={"session": session}):
+        if turn.at != at:
+            for wordings in (each for each in messages.values() if len(each) > 1):
+                yield wordings
+            at = turn.at
+            messages.clear()
+        if message := message_in(turn.id):
+            messages[message].append(turn)
+    for wordings in (each for each in messages.values() if len(each) > 1):
+        yield wordings
+
+
+async def _listed(memory: Memory, **request: Any) -> AsyncIterator[Any]:
+    cursor = None
+    while True:
+        page = await memory.list(k=MAX_K, cursor=cursor, **request)
+        for item in page.items:
+            yield item
+        if (cursor := page.next) is None:
+            return

@@ -1,0 +1,150 @@
+"""Telling which of a space's folders a directory is, and not another of its name.
+
+It is the one that was last imported from that path, or else one that has moved there.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from memd.client.memory import Memory
+from memd.errors import Invalid
+from memd.importers.fingerprints import append, exchange, hashed, read_list
+from memd.importers.folders import Folder, content_id, folders_named, name_in
+from memd.store.ids import digest
+from memd.wire.messages import MAX_K
+
+
+@dataclass
+class Directory:
+    path: Path
+    files: Mapping[str, Path]
+    """Those that are being imported, by their paths in it."""
+
+    @cached_property
+    def full_path(self) -> str:
+        return _sendable(self.path.resolve())
+
+    @cached_property
+    def name(self) -> str:
+        return _sendable(self.path.name)
+
+    @cached_property
+    def path_print(self) -> str:
+        return f"folder {self.full_path}"
+
+    @cached_property
+    def file_prints(self) -> list[str]:
+        """Of its first files. They last when it is renamed or moved, but a copy has others."""
+        found = []
+        for name, path in islice(self.files.items(), MAX_K):
+            with suppress(OSError):
+                status = path.stat()
+                found.append(f"file {status.st_dev} {status.st_ino} {status.st_mtime_ns} {name}")
+        return found
+
+
+@dataclass
+class Locator:
+    memory: Memory
+    space: str
+    read: Callable[[Path], str]
+    known: dict[str, Folder] = field(default_factory=dict)
+    """The folders that have documents, by label."""
+    _seen: dict[str, str] = field(default_factory=dict)
+    """Labels by fingerprint."""
+    _names: set[str] = field(default_factory=set)
+
+    async def load(self, directories: Sequence[Directory], labels: Iterable[str] = ()) -> None:
+        """Fetch the folders that these directories may be, and those with these labels."""
+        prints = [each for d in directories for each in (d.path_print, *d.file_prints)]
+        self._seen |= await exchange(self.memory, self.space, dict.fromkeys(prints))
+        wanted = {*labels, *(name for each in directories for name in self._names_of(each))}
+        names = sorted({*wanted, *map(name_in, wanted)} - self._names - {""})
+        self._names.update(names)
+        for start in range(0, len(names), MAX_K):
+            self.known |= await folders_named(self.memory, self.space, names[start : start + MAX_K])
+
+    async def imported_from(self, path: str, likely: str = "") -> str | None:
+        """The label of a folder that was imported from this path, and has not moved away since."""
+        stored_here = [folder.label for folder in self.known.values() if path in folder.paths]
+        for label in filter(None, [*stored_here, self._seen.get(f"folder {path}"), likely]):
+            homes = await self._homes(label)
+            if homes[-1:] == [hashed(path)] or (label in stored_here and hashed(path) not in homes):
+                return label
+        return None
+
+    async def moved_to(self, directory: Directory, taken: Container[str] = ()) -> str | None:
+        """The label of a folder that is no longer where it was, and whose files are here."""
+        path, names = directory.full_path, self._names_of(directory)
+
+        # Another folder may have taken its label since it was last here.
+        def is_homeless(folder: Folder) -> bool:
+            is_housed = any(map(os.path.exists, folder.paths - {path}))
+            return not is_housed and folder.label not in taken
+
+        if (label := self._by_prints(directory)) and is_homeless(self.folder(label)):
+            return label
+        named = (f for f in self.known.values() if {f.label, name_in(f.label)} & names)
+        homeless = filter(is_homeless, named)
+        return next((f.label for f in homeless if _has_moved(f, directory, self.read)), None)
+
+    async def may_be_elsewhere(self, label: str, directory: Directory) -> bool:
+        """Whether this may be a mere copy: the folder was last at a path known only by its hash."""
+        last = (await self._homes(label))[-1:]
+        is_checked = set(last) <= set(map(hashed, self.folder(label).paths))
+        return not is_checked and self._by_prints(directory) != label
+
+    def new_label(self, directory: Directory) -> str:
+        name = directory.name
+        return f"{name}@{digest(directory.full_path):016x}"[:-8] if name in self.known else name
+
+    def folder(self, label: str) -> Folder:
+        return self.known.get(label) or Folder(label)
+
+    async def settle(self, label: str, directory: Directory, *, is_copy: bool) -> Folder:
+        """Note that the directory is this folder. A copy does not become the folder's home."""
+        path, folder = directory.full_path, self.folder(label)
+        folder.meta = {"folder": name_in(label), "folder_path": path}
+        prints = [directory.path_print, *directory.file_prints]
+        await exchange(self.memory, self.space, dict.fromkeys(prints, label))
+        if not is_copy and (homes := await self._homes(label))[-1:] != [hashed(path)]:
+            await append(self.memory, self.space, "home", label, len(homes), [hashed(path)])
+        return folder
+
+    def _names_of(self, directory: Directory) -> set[str]:
+        labels = self._seen.get(directory.path_print, ""), self._by_prints(directory)
+        return {directory.name, *map(name_in, labels)}
+
+    def _by_prints(self, directory: Directory) -> str:
+        prints = directory.file_prints
+        votes = Counter(self._seen[each] for each in prints if each in self._seen)
+        return next((label for label in votes if 2 * votes[label] > len(prints)), "")
+
+    async def _homes(self, label: str) -> list[str]:
+        """Hashes of the paths that a folder has had, oldest first."""
+        return await read_list(self.memory, self.space, "home", label)
+
+
+def _sendable(path: Path | str) -> str:
+    """Bytes of a path that are not UTF-8 cannot be sent as they are."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _has_moved(folder: Folder, directory: Directory, read: Callable[[Path], str]) -> bool:
+    """Whether a folder's documents are now here. A shared README or licence is no proof."""
+    present = unchanged = untouched = 0
+    for name, (current, *_) in folder.versions.items():
+        with suppress(OSError, UnicodeError, Invalid, ImportError):
+            changed = (directory.path / name).stat().st_mtime_ns // 1000
+            present += 1
+            if current.id.startswith(content_id(folder.key(name), read(directory.path / name))):
+                unchanged += 1
+                untouched += changed == current.at
+    stored, files = len(folder.versions), len(directory.files)
+    return 2 * unchanged > stored or (untouched > 0 and 2 * present > min(stored, files))
