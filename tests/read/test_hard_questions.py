@@ -221,3 +221,16 @@ async def test_a_day_is_counted_on_the_clocks_of_that_day_and_not_of_today(memor
     in_winter = {"at": "2025-07-01T00:00:00Z", "zone": "Pacific/Auckland"}
     reply = await memory.recall("What happened on 13 January?", space=space, **in_winter)
     assert [note.text for note in reply.notes] == ["I saw a comet"]
+
+
+async def test_a_note_from_the_first_hour_of_a_summer_day_ranks_as_of_that_day(memory, space):
+    said = {"2025-01-13T00:30:00+13:00": "I ate figs", "2025-01-13T12:00:00+13:00": "I ate plums"}
+    await tell(
+        memory,
+        space,
+        [{"text": text, "at": datetime.fromisoformat(at)} for at, text in said.items()],
+    )
+    in_winter = {"at": "2025-07-01T00:00:00Z", "zone": "Pacific/Auckland", "explain": True}
+    reply = await memory.recall("Which fruit did I eat on 13 January?", space=space, **in_winter)
+    early, noon = (note.features["dates.named"] for note in reply.notes)
+    assert early == pytest.approx(noon, rel=0.02)

@@ -5,7 +5,6 @@ size of space and embedder.
 """
 
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from memd.read.retrieve.matches import Numbers, closeness_in_time, turn_range
 from memd.read.tense import Tense
 from memd.store.records import labels
 from memd.store.records.rows import Mask
-from memd.store.times import DAY
 from memd.text.traits import Trait
 
 _Named = Iterator[tuple[str, Numbers | Mask]]
@@ -117,8 +115,7 @@ def _speaker(m: Measures) -> _Named:
 
 
 def _dates(m: Measures) -> _Named:
-    offset = (m.query.now.utcoffset() or timedelta()) // timedelta(microseconds=1)
-    said = closeness_in_time(m.query, (m.rows["at"] + offset) // DAY)
+    said = closeness_in_time(m.query.spans, m.rows["at"])
     start, end = m.rows["first_day"].astype(np.int64), m.rows["last_day"].astype(np.int64)
     refers = np.zeros(len(start), np.bool_)
     for first, last in m.query.days:

@@ -196,7 +196,8 @@ def _by_words(scope: Scope, query: Query, matches: Matches, turns: int) -> Posit
         possible &= matches.days >= scope.since // DAY
     if scope.until is not None:
         possible &= matches.days <= max(scope.until // DAY, 0)
-    scores = relative(matches.scores) + closeness_in_time(query, matches.days)
+    noons = matches.days * DAY + DAY // 2  # A posting has only its day.
+    scores = relative(matches.scores) + closeness_in_time(query.spans, noons)
     # Repeats of a note have one fingerprint and one score. Only the last of them competes.
     latest = np.flatnonzero(possible)[::-1]
     _, distinct = np.unique(scores[latest] + 4.0 * matches.fingerprints[latest], return_index=True)

@@ -15,6 +15,7 @@ from memd.read.query import Query
 from memd.store.addresses import PIECE_BITS, SESSION_SHIFT
 from memd.store.indexes.postings import TERM, Postings
 from memd.store.records.state import State
+from memd.store.times import DAY
 
 Numbers = NDArray[np.float64]
 Positions = NDArray[np.int64]
@@ -110,12 +111,12 @@ def session_start(addresses: Positions) -> Positions:
     return addresses >> SESSION_SHIFT << SESSION_SHIFT
 
 
-def closeness_in_time(query: Query, days: Positions) -> Numbers:
-    """1 for a day that the question names, fading over about a week on either side."""
-    closeness = np.zeros(len(days))
-    for first, last in query.days:
-        gap = np.maximum(np.maximum(first - days, days - last), 0)
-        closeness = np.maximum(closeness, np.exp(-gap / 7))
+def closeness_in_time(spans: Sequence[tuple[int, int]], times: Positions) -> Numbers:
+    """1 for a time within a span, fading day by day over about a week on either side."""
+    closeness = np.zeros(len(times))
+    for start, over in spans:
+        days_outside = np.maximum(np.maximum(start - 1 - times, times - over) // DAY + 1, 0)
+        closeness = np.maximum(closeness, np.exp(-days_outside / 7))
     return closeness
 
 
