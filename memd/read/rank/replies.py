@@ -3,12 +3,11 @@
 "EADDRINUSE again" matches the earlier complaint, and the fix that followed has none of its words.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from memd.read.query import Wants
-from memd.read.rank.measures import Measures, Places
+from memd.read.rank.measures import Measures
+from memd.read.rank.threads import Guess
 from memd.read.rank.versions import STEP
 from memd.read.retrieve.matches import Numbers, turn_range
 from memd.store.records.labels import kind_code, kind_codes
@@ -19,14 +18,8 @@ _CLOSE = 2.0
 _CALLS_FOR_HELP = kind_code("request"), kind_code("event"), kind_code("state")
 
 
-class Lifted(NamedTuple):
-    gains: Numbers
-    sources: Places
-    """For each candidate, the one whose place it took. Mostly that is itself."""
-
-
-def lift_reply(m: Measures, totals: Numbers) -> Lifted:
-    found = Lifted(np.zeros(len(totals)), np.arange(len(totals)))
+def lift_reply(m: Measures, totals: Numbers) -> Guess:
+    found = Guess(np.zeros(len(totals)), np.arange(len(totals)))
     if not m.wants(Wants.HELP):
         return found
     kinds = kind_codes(m.traits)
