@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from icu4py.breakers import WordBreaker
 
+from memd.text.scripts import HANGUL
 from memd.text.sentences import Span, sentences, spans_between
 from memd.wire.payloads import around_payloads
 
@@ -25,7 +26,7 @@ _MAX_SECTIONS = 4000
 # An English wordpiece averages over four letters; digits, signs and other scripts go one by one.
 _WORDPIECE = re.compile(r"[A-Z]?[a-z]{1,3}|[A-Z]{1,2}|\S")
 _JUMBLE = re.compile(r"[a-z0-9][A-Z]")
-_HANGUL = re.compile("[\uac00-\ud7a3]")
+_HANGUL = re.compile(f"[{HANGUL}]")
 _FENCED = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[^`\n]*+\n.*?(?:^[ \t]*+\1|\Z)[`~]*+", re.M | re.S)
 _HEADING = re.compile(r"#{1,6}[ \t]+\S[^\n]*+|\*\*[^*\n]{1,80}\*\*:?(?=\r?\n|\Z)")
 _BLOCK_START = re.compile(r"\n[ \t\r]*+\n|\n(?=[ \t]*+(?:[-*+•]|\d{1,3}[.)]|#{1,6})[ \t])")

@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from memd.read.query import Query
 from memd.text.language import other_language
+from memd.text.scripts import EAST_ASIAN, HIRAGANA
 from memd.text.words import terms
 
 _COMMON = 0.25
 _PART_OF_A_WORD = 1 / 3
 """A word of two characters is indexed under each, and under the pairs that they are in."""
-_CHARACTERS = re.compile("[\u3005\u3041-\u9fff\uac00-\ud7a3]")
-_HIRAGANA = re.compile("[\u3041-\u309f]")
+_CHARACTERS = re.compile(f"[{EAST_ASIAN}]")
+_HIRAGANA = re.compile(f"[{HIRAGANA}]")
 """Japanese writes its particles and endings in these."""
 
 

@@ -19,6 +19,7 @@ from memd.store.ids import speaker_digest
 from memd.store.times import micros
 from memd.text.dates.find import Period, find_periods
 from memd.text.english import FILLERS, RELATION, STOP_WORDS
+from memd.text.scripts import UNSPACED
 from memd.text.small_talk import is_small_talk
 from memd.text.words import keywords, names, terms
 from memd.wire.zones import in_zone
@@ -94,7 +95,7 @@ _SOMEBODY_ELSE = re.compile(
 _POINTS_AT_IT = re.compile(r"\b(?:this|these|above|below|following|here)\b")
 _IDENTIFIER = re.compile(r"\w[_/:.]{1,3}\w\w|[A-Za-z]-?\d|\d[a-f]+\d|[a-z]{2}[A-Z][a-z]|\d{5}")
 # In scripts that use no spaces, a name may touch the next letter.
-_LETTER = re.compile("[^\\W\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7a3]")
+_LETTER = re.compile(rf"[^\W{UNSPACED}]")
 
 
 class Background(Struct):

@@ -11,19 +11,14 @@ from Stemmer import Stemmer
 
 from memd.text.caches import cached
 from memd.text.english import BASE_FORMS, FILLERS, STOP_WORDS
+from memd.text.scripts import EAST_ASIAN, HAN, SOUTHEAST_ASIAN, UNSPACED
 from memd.text.sentences import sentences
 
-_HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
-_KANA = "\u3041-\u30ff"
-_HANGUL = "\uac00-\ud7a3"
-_SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-_UNSPACED = _HAN + _KANA + _HANGUL + _SOUTHEAST_ASIAN
-
 # After `_clean`, whatever is not ASCII is a letter, a digit or a mark.
-_LETTER = rf"[^\x00-/:-@\[-`{{-\x7f{_UNSPACED}]"
+_LETTER = rf"[^\x00-/:-@\[-`{{-\x7f{UNSPACED}]"
 # An atomic group, because Debian 12's Python 3.11.2 gets `(...)*+` wrong.
 _TOKEN = re.compile(
-    rf"(?P<cjk>[{_HAN}{_KANA}{_HANGUL}]+)|(?P<thai>[{_SOUTHEAST_ASIAN}]+)"
+    rf"(?P<cjk>[{EAST_ASIAN}]+)|(?P<thai>[{SOUTHEAST_ASIAN}]+)"
     rf"|{_LETTER}++(?>(?:(?:[-.'@+\\]|[_/:]++|(?<=\d),(?=\d{{3}}\b)){_LETTER}++)*)"
     r"(?:(?<=[A-Za-z])(?:\+\+|#)(?!\w))?"
 )
@@ -34,7 +29,7 @@ _PART_BREAK = re.compile(r"[-.'+_/\\:@]+(?=[^+])")
 _HUMP = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+")
 _VERSION = re.compile(r"(?<![\d.])\d++(?:\.\d++)+")
 _ACCENT = re.compile("[\u0300-\u036f]")
-_HAN_CHARACTER = re.compile(f"[{_HAN}]")
+_HAN_CHARACTER = re.compile(f"[{HAN}]")
 _HAN_PARTICLES = frozenset("的了是在我你他她它们們和也都就这這那吗嗎呢吧啊个個有么麼什")
 # Scripts that tell the language well enough to pick its stemmer.
 _STEMMED_SCRIPTS = {

@@ -13,13 +13,12 @@ from memd.cli import show
 from memd.cli.terminal import bold, count, dim, line, paragraph, say
 from memd.client.calls import Client
 from memd.errors import Invalid
+from memd.text.scripts import UNSPACED
 from memd.wire.messages import MAX_K, MAX_NAMES
 
 _RELATED = 10
 _RELATED_SCORE = 0.3
 _EXCERPT = 200
-# Scripts that write no blanks between words.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af"
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
 
@@ -123,7 +122,7 @@ async def _everything(
 
 def _whole_word(subject: str) -> re.Pattern[str]:
     """Finds Tom, but not the start of tomato."""
-    letter, words = rf"[^\W_{_UNSPACED}]", r"\s+".join(map(re.escape, subject.split()))
+    letter, words = rf"[^\W_{UNSPACED}]", r"\s+".join(map(re.escape, subject.split()))
     return re.compile(rf"(?<!{letter}){words}(?!{letter})", re.IGNORECASE)
 
 

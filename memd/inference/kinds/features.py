@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memd.text.lists import without_bullet
+from memd.text.scripts import UNSPACED
 
 _BITS = 16
 BUCKETS = 1 << _BITS
 
 # Where a script has no spaces, or as in Korean joins endings to a word, each character is a word.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|\S")
+_WORD = re.compile(rf"[^\W{UNSPACED}]+|\S")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _APOSTROPHE = re.compile("['’]")
 _DIGIT = re.compile(r"\d")
