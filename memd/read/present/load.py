@@ -25,6 +25,7 @@ from memd.wire.annotation import Remark
 
 MOST_TURNS_NAMED = 1000
 _MOST_PLACES = 20_000
+_PLACES_FOR_A_LINE = 32
 
 
 class Hit(NamedTuple):
@@ -91,9 +92,11 @@ async def load(scope: Scope, hits: Sequence[Hit], detailed: int) -> list[Loaded]
     numbers = [hit.note for hit in repeated]
     # The notes that are shown in full share one budget of places, and the other lines another.
     in_full = sum(hit.is_repeated for hit in hits[:detailed])
+    # A line names no turns. It needs more than the latest few only to find one in a filter.
+    for_a_line = MOST_TURNS_NAMED if scope.matcher else _PLACES_FOR_A_LINE
     reads = [
-        space.read_repeats(part, _places_each(len(part)), scope.until)
-        for part in (numbers[:in_full], numbers[in_full:])
+        space.read_repeats(part, min(_MOST_PLACES // max(len(part), 1), most), scope.until)
+        for part, most in ((numbers[:in_full], MOST_TURNS_NAMED), (numbers[in_full:], for_a_line))
     ]
     paths = hierarchy.read_paths(space, [hit.trace for hit in hits[:detailed]])
     # A mark may have made current again what was outdated at `as_of`.
@@ -138,10 +141,6 @@ def read_words(space: Space, hits: Sequence[Hit]) -> list[Read[None]]:
         space.turns.load([turn_of(hit.address) for hit in hits]),
         space.occurrences.load([a for hit in hits for a in (hit.address, hit.preface) if a]),
     ]
-
-
-def _places_each(notes: int) -> int:
-    return min(_MOST_PLACES // max(notes, 1), MOST_TURNS_NAMED)
 
 
 def _starting_at(first: int | None, addresses: list[int]) -> list[int]:

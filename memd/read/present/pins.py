@@ -65,8 +65,8 @@ async def pinned_lines(scope: Scope, turns: list[TurnRecord]) -> list[Line]:
     if not (turns or space.state.size.corrected):
         return []
     pieces, marked = await _pieces(scope, turns), await _pinned_by_marks(scope)
-    whole = {turn.address for turn in turns}
-    marked = [item for item in marked if whole.isdisjoint(item.turns)]
+    whole, said = {turn.address for turn in turns}, set(pieces["note"].tolist())
+    marked = [item for item in marked if item.hit.note not in said and whole.isdisjoint(item.turns)]
     items = await _changed_pieces(scope, hits_of(pieces))
     others = await space.get(space.read_rows([item.address for item in marked]))
     changes = await likely_changes(scope, pieces.join(others))
