@@ -13,7 +13,7 @@ from memd.client.bulk import publish_all
 from memd.connection import parse_info
 from memd.text.sentences import sentences
 
-_SESSION_TURNS = 24
+SESSION_TURNS = 24
 
 
 def endless(
@@ -31,7 +31,7 @@ def endless(
     start = conversations[0].turns[0].at
     for session in count():
         turns, at = pick(conversations).turns, start + apart * session
-        for _ in range(_SESSION_TURNS):
+        for _ in range(SESSION_TURNS):
             first, second = pick(turns), pick(turns)
             text = f"{_halves(first.text)[0]} {_halves(second.text)[1]}"
             yield wire.Turn(

@@ -1,10 +1,12 @@
 """Routed against flat recall, with every conversation pooled in one space.
 
-    python -m benchmarks.routing [FILE ...] [--data-dir DIR]
+    python -m benchmarks.routing [FILE ...] [--turns N] [--data-dir DIR]
 
 A file is LoCoMo or LongMemEval as published. The default is our own set of agents at work.
+`--turns` fills the space up with turns that each join two from our everyday histories.
 """
 
+import random
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,8 +17,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.daemon import serving
+from benchmarks.load import SESSION_TURNS
 from benchmarks.quality import arguments
-from harness.quality.datasets import AGENTS_AT_WORK, Conversation, Question, load
+from harness.quality.datasets import AGENTS_AT_WORK, EVERYDAY, Conversation, Question, load
 from harness.quality.recall import publish, recall_at
 from memd import wire
 from memd.client.memory import Memory
@@ -36,6 +39,19 @@ def apart(file: Path, conversation: Conversation) -> Conversation:
             if question.evidence
         ],
     )
+
+
+def filler(count: int) -> Conversation:
+    """Turns that answer none of a public benchmark's questions, and seldom repeat."""
+    histories, pick, turns = load(EVERYDAY), random.Random(0).choice, []
+    for number in range(count):
+        if number % SESSION_TURNS == 0:
+            said = pick(histories).turns
+            at = pick(said).at
+        first, second = pick(said), pick(pick(histories).turns)
+        names = {"id": f"filler/{number}", "session": f"filler/{number // SESSION_TURNS}"}
+        turns.append(replace(first, text=f"{first.text} {second.text}", at=at, **names))
+    return Conversation("filler", turns, [])
 
 
 async def report_tree(memory: Memory) -> int:
@@ -77,17 +93,23 @@ async def compare(memory: Memory, name: str, questions: Iterable[Question], note
     print(f"routed scored {mean:.0f} vectors ({mean / notes:.1%} of the notes), {most:.0f} at most")
 
 
-async def main(files: Sequence[Path], data_dir: str) -> None:
+async def main(files: Sequence[Path], turns: int, data_dir: str) -> None:
     sets = {file.name: [apart(file, each) for each in load(file)] for file in files}
+    pooled = [each for found in sets.values() for each in found]
+    if (missing := turns - sum(len(each.turns) for each in pooled)) > 0:
+        pooled.append(filler(missing))
     async with serving(data_dir) as (memory, _, _):
-        for conversation in (each for found in sets.values() for each in found):
+        for conversation in pooled:
             await publish(memory, SPACE, conversation)
         notes = await report_tree(memory)
         for name, found in sets.items():
-            await compare(memory, name, (q for each in found for q in each.questions), notes)
+            if questions := [question for each in found for question in each.questions]:
+                await compare(memory, name, questions, notes)
 
 
 if __name__ == "__main__":
-    given = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--turns", type=int, default=0)
+    given = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        anyio.run(main, given.files or [AGENTS_AT_WORK], given.data_dir or scratch)
+        anyio.run(main, given.files or [AGENTS_AT_WORK], given.turns, given.data_dir or scratch)
