@@ -46,7 +46,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         int, Meta(ge=0, description="The `ttl` of turns that give none; 0 keeps them for ever.")
     ] = 0
     mask_secrets: Annotated[
-        bool, Meta(description="Mask tokens, private keys and passwords in URLs: true or false.")
+        bool, Meta(description="Mask credentials before they are stored: true or false.")
     ] = True
     lease: Annotated[
         float, Meta(ge=0.2, description="Seconds until a silent worker's work is taken over.")

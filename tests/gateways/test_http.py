@@ -183,6 +183,12 @@ async def test_the_command_line_creates_lists_and_revokes_tokens(door, memory, s
     await run("revoke", row.split()[0])
     assert (await door.client.get("/v1/spaces")).status_code == 401
 
+    [admin] = (await run("create", "--admin")).splitlines()
+    door.client.headers = {"authorization": f"Bearer {admin}"}
+    made = (await door.client.post("/v1/tokens", json={"write": [space]})).json()
+    await run("revoke", admin, "--keep-made")
+    assert await door.tokens.find(made["token"]) and not await door.tokens.find(admin)
+
 
 async def test_schemathesis_finds_no_server_error(settings, models, space, tmp_path):
     # It revokes the tokens that it finds, so it gets a worker that no other test uses.

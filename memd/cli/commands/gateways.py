@@ -91,12 +91,16 @@ async def list_(settings: Settings, json: Json = False) -> None:
 async def revoke(
     settings: Settings,
     id: Annotated[str, Argument(help="An id from `memd token list`, or the token itself.")],
+    keep_made: Annotated[
+        bool, Option("--keep-made", help="Keep the tokens that this admin token made.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """End a token, and the watches that it has open."""
+    """End a token and its open watches. For an admin token, also end the tokens that it made."""
     async with _tokens(settings) as tokens:
-        grant = await tokens.revoke(id)
-    say_json(grant) if json else say(f"Revoked {grant.id}.")
+        grant = await tokens.revoke(id, keep_made=keep_made)
+    also = ", and any tokens that it made" if grant.admin and not keep_made else ""
+    say_json(grant) if json else say(f"Revoked {grant.id}{also}.")
 
 
 token = click.Group(
