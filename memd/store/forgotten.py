@@ -14,6 +14,7 @@ known by its whole text alone, so that its file may be copied or renamed.
 Turns may expire without end, so only the latest `MOST_LAPSED` of them are remembered.
 """
 
+import re
 import secrets
 import struct
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,6 +29,8 @@ from memd.store.records.turns import TurnRecord
 MOST_LAPSED = 100_000
 
 _GAP = struct.Struct(">QQQQQQ")
+# Documents stored in format 1 have no `source`.
+_FIRST_DOCUMENT_ID = re.compile(r"[0-9a-f]{16}-[0-9]+")
 _HASH_BYTES = 8
 _CUTS_REMEMBERED = 8
 _FOR_GOOD = {0: 0}
@@ -74,7 +77,8 @@ class Hasher(NamedTuple):
 
 def known_as(turn: TurnRecord | wire.Turn) -> str:
     """The id that is hashed with a turn's text. An imported document's changes with its path."""
-    return "" if turn.source == turn.key == turn.session else turn.id or ""
+    is_document = turn.source == turn.key or _FIRST_DOCUMENT_ID.fullmatch(turn.id or "")
+    return "" if is_document and turn.key == turn.session else turn.id or ""
 
 
 async def hasher(draft: Draft) -> Hasher:

@@ -175,3 +175,13 @@ def test_one_file_taken_from_a_folder_does_not_put_the_rest_under_a_prune(stored
     (notes.rename(book.with_name("archive")) / "one.md").rename(folder(book / "new") / "one.md")
     stored(book, "--prune")
     assert {"Two.", "Three."} <= set(current())
+
+
+@pytest.mark.parametrize("then", [".", "hr"])
+def test_what_the_first_release_stored_stays_forgotten(
+    memd, space, stored, stored_by_first_release, book, then
+):
+    stored_by_first_release(book / "hr")
+    memd("forget", "--key", "hr/leave.md", "--space", space)
+    stored(book / then)
+    assert TEXTS[1] not in memd.texts(space)
