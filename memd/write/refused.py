@@ -12,6 +12,7 @@ from itertools import product
 import msgspec
 
 from memd import wire
+from memd.errors import Invalid
 from memd.notes.pieces import STEP_CHARACTERS
 from memd.notes.split import split
 from memd.store import dead
@@ -20,7 +21,7 @@ from memd.store.ids import note_id, note_number, voice
 from memd.store.records import work
 from memd.store.records.rows import ROLES
 from memd.store.space import Store
-from memd.store.times import SECOND
+from memd.store.times import SECOND, micros
 from memd.streams import outgoing
 from memd.wire.messages import MAX_NAME_LENGTH
 
@@ -89,7 +90,7 @@ def bury(draft: Draft, arrival: work.Arrival, event: work.Rejected, retention: f
         for value in ([dead.ANY] if read.is_unparsed else sorted(read.names(field)))
         if value != wire.salvage(event.fields, field)
     ]
-    expires = arrival.published + _lifetime(read, retention)
+    expires = _deadline(read, arrival.published, retention)
     notes = _notes(draft.name, read)
     dead.bury(draft, arrival.entry, event.fields, event.code, event.reason, expires, notes, guesses)
     id = wire.salvage(event.fields, "id") or arrival.entry
@@ -101,7 +102,7 @@ async def bury_spaceless(
 ) -> None:
     """Keep an event that names no space in a shared key, and answer it."""
     keys, id = store.keys, wire.salvage(event.fields, "id") or entry
-    expires = published + _lifetime(_Fields(event.fields), retention)
+    expires = _deadline(_Fields(event.fields), published, retention)
     kept = msgspec.msgpack.encode(event.fields)
     notice = {"entry": entry, "id": id, "code": event.code, "reason": event.reason}
     await store.redis.batch(
@@ -117,14 +118,18 @@ async def bury_spaceless(
         await outgoing.send_replies(store.redis, keys, [(event.reply_to, id, error)])
 
 
-def _lifetime(read: _Fields, retention: float) -> int:
-    """In microseconds. An event that was refused must still not outlive its `ttl`."""
+def _deadline(read: _Fields, published: int, retention: float) -> int:
+    """An event that was refused must still not outlive its `ttl` or its `expires`."""
     own = []
     for value in read.named["ttl"]:
         with suppress(ValueError):
             own.append(float(value))
     seconds = min((ttl for ttl in own if ttl > 0), default=retention or LONGEST_KEPT)
-    return int(min(seconds, LONGEST_KEPT) * SECOND)
+    deadlines = [published + int(min(seconds, LONGEST_KEPT) * SECOND)]
+    for value in read.named["expires"]:
+        with suppress(Invalid):
+            deadlines.append(max(micros(wire.parse_time(value, "expires")), published))
+    return min(deadlines)
 
 
 def _notes(space: str, read: _Fields) -> list[str]:

@@ -128,3 +128,25 @@ async def test_an_old_reply_expires_in_time_even_with_no_worker(settings, word):
         await outgoing.send_replies(link.redis, link.keys, [("me", "new", b"{}")])
         assert await link.redis.call("XLEN", stream) == 2
         assert await link.redis.call("PEXPIRETIME", stream) == sent + 300_000
+
+
+@pytest.mark.parametrize("fault", ["misspelt", "spaceless", "conflict"])
+async def test_a_refused_event_goes_when_it_expires(memory, space, word, fault):
+    link = memory.transport
+    await memory.publish("Hello", space=space, id="taken", wait=True)
+    fields = {
+        "misspelt": ("space", space, "txet", word),
+        "spaceless": ("txet", word),
+        "conflict": ("space", space, "id", "taken", "text", word),
+    }[fault]
+    soon = await now_ms(link) + (60_000 if fault == "conflict" else 0)
+    entry = await refuse(link, *fields, "ttl", DAY, "expires", soon)
+    if fault == "conflict":
+        deadline = await link.redis.call("ZSCORE", link.keys.space(space).expiry, b"dead " + entry)
+        assert float(deadline) == soon * 1000
+        await memory.forget(space=space, all=True)
+
+    async def is_gone():
+        return not await where_is(link, word)
+
+    await eventually(is_gone)
