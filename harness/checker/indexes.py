@@ -117,6 +117,9 @@ def check_relations(space):
         for turn in space.turns.values():
             places[turn.session].append(place := Place(*turn.order, turn.address))
             expected.append(relations.turns_in(turn.session) + place.packed())
+            if turn.message_id:
+                wordings = relations.wordings_of(turn.session, turn.message_id)
+                expected.append(wordings + turn.address.to_bytes(8))
         expected += [relations.LAST_TURNS + max(own).packed() for own in places.values()]
         for name, raw in space.hash(space.keys.sessions).items():
             last = msgspec.msgpack.decode(raw, type=Session).last

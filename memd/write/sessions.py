@@ -1,7 +1,7 @@
 """Keeping each session's turns in order of time, and the sessions in order of their last turn.
 
-Both are lists in `relations`. A space in format 1 has neither, since an older worker would not
-keep them up.
+Both are lists in `relations`, as are the turns of each message id. A space in format 1 has none of
+them, since an older worker would not keep them up.
 """
 
 from collections.abc import Sequence
@@ -24,6 +24,12 @@ def add_to_session(draft: Draft, turn: TurnRecord) -> None:
         draft.relate(relations.turns_in(turn.session) + place.packed())
         if session.last is None or place > session.last:
             _set_last(draft, session, place)
+        list_by_message_id(draft, turn)
+
+
+def list_by_message_id(draft: Draft, turn: TurnRecord) -> None:
+    if turn.message_id and draft.state.stamp.lists_sessions:
+        draft.relate(_wording(turn))
 
 
 async def notice_late_turns(draft: Draft, stored: Sequence[TurnRecord]) -> None:
@@ -43,11 +49,18 @@ async def remove_from_sessions(draft: Draft, turns: Sequence[TurnRecord]) -> Non
     removed = {Place(*turn.order, turn.address): turn.session for turn in turns}
     for place, name in removed.items():
         draft.unrelate(relations.turns_in(name) + place.packed())
+    for turn in turns:
+        if turn.message_id:
+            draft.unrelate(_wording(turn))
     ended = [name for place, name in removed.items() if draft.sessions[name].last == place]
     prefixes = list(map(relations.turns_in, ended))
     latest = await draft.get(relations.read_places(draft.keys.relations, prefixes, len(turns) + 1))
     for name, places in zip(ended, latest, strict=True):
         _set_last(draft, draft.sessions[name], next((p for p in places if p not in removed), None))
+
+
+def _wording(turn: TurnRecord) -> bytes:
+    return relations.wordings_of(turn.session, turn.message_id) + turn.address.to_bytes(8)
 
 
 def _set_last(draft: Draft, session: Session, place: Place | None) -> None:

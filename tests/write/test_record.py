@@ -388,3 +388,59 @@ async def test_records_that_are_sent_again_after_later_ones_store_nothing(
     assert len(before) == len(HISTORY) - bool(forgotten_turn)
     assert [(await memory.call(record)).turns for record in records] == [[]] * len(records)
     assert await texts(memory, space) == before
+
+
+def with_id(id, text, role="user"):
+    return {"id": id, "role": role, "content": text}
+
+
+async def outdated(memory, space):
+    await check(memory.transport, space)
+    return {note.text for note in (await memory.list(space=space, k=200)).items if note.outdated}
+
+
+async def push_far_back(memory, space):
+    await memory.send([wire.Turn(space=space, session="s", text="Tick", notes=False)] * 250)
+
+
+@pytest.mark.parametrize("furthest_back", [20_000, 220])
+async def test_an_id_is_known_however_old(memory, space, monkeypatch, furthest_back):
+    monkeypatch.setattr("memd.write.history.record.FURTHEST_BACK", furthest_back)
+    binding = memory.bind(space, "s")
+    old = [with_id("a", "Hi"), with_id("b", "Hello", "assistant"), with_id("c", "Bye")]
+    await binding.record(old)
+    await push_far_back(memory, space)
+    assert [await binding.record(call) for call in (old[:1], old[1:], old)] == [0, 0, 0]
+    assert await binding.record([old[2], with_id("d", "Hi")]) == 1
+    assert await memory.bind(space, "other").record(old[:1]) == 1
+    await memory.forget(space=space, session="s")
+    await check(memory.transport, space)
+
+
+async def test_an_old_answers_id_vouches_for_its_question(memory, space):
+    exchange = [("user", "Hi"), with_id("a", "Hello", "assistant")]
+    await memory.bind(space, "s").record(exchange)
+    await push_far_back(memory, space)
+    assert await memory.bind(space, "s").record(exchange) == 0
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+async def test_an_edit_under_the_same_id_outdates_the_earlier_wordings(memory, space, is_old):
+    five, fifty, eight = (f"Ich nehme {dose} mg" for dose in (5, 50, 8))
+    binding = memory.bind(space, "s")
+    await binding.record([with_id("a", five), with_id("b", "Notiert", "assistant")])
+    if is_old:
+        await push_far_back(memory, space)
+    for text, others in (fifty, {five}), (five, {fifty}), (eight, {five, fifty}):
+        assert await binding.record([with_id("a", text)]) == 1
+        assert await outdated(memory, space) == others
+    await memory.forget(space=space, turn=(await stored(memory, space))[-2].id)
+    assert await outdated(memory, space) == {five, fifty}
+
+
+async def test_an_id_of_several_parts_or_of_another_role_outdates_nothing(memory, space):
+    binding = memory.bind(space, "s")
+    parts = [with_id("a", text, "assistant") for text in ("Ich sehe nach", "Der Zug fällt aus")]
+    for call in parts[:1], parts, [with_id("a", "Dann nehme ich den Bus")]:
+        assert await binding.record(call) == 1
+    assert await outdated(memory, space) == set()

@@ -43,6 +43,11 @@ def turns_in(session: str) -> bytes:
     return b"T" + digest(session).to_bytes(8)
 
 
+def wordings_of(session: str, message_id: int) -> bytes:
+    """The turns that were recorded in a session under one message id."""
+    return b"M" + digest(session, str(message_id)).to_bytes(8)
+
+
 def dead_under(field: str, value: str) -> bytes:
     """The entries of the dead letters that a forget of this id, session, key or note must erase."""
     return b"d" + digest(field, value).to_bytes(8)

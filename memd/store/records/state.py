@@ -71,6 +71,8 @@ class Recording(Struct):
     stored: int = 0
     left_out: int = 0
     too_large: list[int] = []
+    edits: dict[int, list[str]] = {}
+    """For each message that was edited, the ids of the turns with its earlier wordings."""
 
 
 class History(Struct):

@@ -13,16 +13,19 @@ from memd.store.addresses import turn_address
 from memd.store.draft import Draft
 from memd.store.forgotten import Hasher
 from memd.store.ids import digest
+from memd.store.indexes import relations
 from memd.store.records.state import Recording
 from memd.wire.messages import MAX_MESSAGES, MAX_TEXT_BYTES
 from memd.write.history import threads
 from memd.write.history.align import SHORTEST_HISTORY, Line
 from memd.write.history.threads import Known, Reading
 from memd.write.history.unmasked import digests_as_sent
+from memd.write.sessions import list_by_message_id
 
 FURTHEST_BACK = 2 * MAX_MESSAGES
 
 _FIRST_LOOK_BACK = 200
+_WORDINGS_REPLACED = 8
 _STEP_TURNS = 128
 _STEP_FACETS = 500
 _STEP_CHARACTERS = 1_000_000
@@ -72,7 +75,8 @@ async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.E
     # One that a known message follows was reported when it was new.
     last_known = max(known, default=-1)
     too_large = sorted(index for index in oversized if index > last_known)
-    return Recording(new, left_out=len(left_out), too_large=too_large)
+    edits = await _edits(draft, event, {i: reading.reworded.get(i, []) for i, _, _ in new})
+    return Recording(new, left_out=len(left_out), too_large=too_large, edits=edits)
 
 
 def next_turns(recording: Recording, id: str, event: wire.Record) -> list[wire.Turn]:
@@ -93,9 +97,10 @@ def next_turns(recording: Recording, id: str, event: wire.Record) -> list[wire.T
             text=message.text,
             at=message.at or event.at,
             meta=message.meta,
+            replaces=recording.edits.get(index, []),
         )
         turns.append(turn)
-        facets, size = facets + len(message.meta), size + len(message.text)
+        facets, size = facets + len(turn.meta) + len(turn.replaces), size + len(message.text)
     return turns
 
 
@@ -107,6 +112,7 @@ def note_stored(
         turn = draft.turns[draft.ids[_turn_id(id, index)]]
         turn.follows, turn.before = follows, before
         turn.message_id = _id_digest(event.messages[index])
+        list_by_message_id(draft, turn)
     recording.stored += count
 
 
@@ -135,10 +141,12 @@ async def _recognise(
 ) -> tuple[list[Known], Reading]:
     for reach in min(_FIRST_LOOK_BACK + 2 * len(lines), FURTHEST_BACK), FURTHEST_BACK:
         session, is_complete = await _read_session(draft, hashes, event, reach)
+        earlier = [] if is_complete else await _named_earlier(draft, hashes, event, lines, session)
+        session = sorted(earlier + session)
         reading = threads.read(session, lines, event.agent)
         # Otherwise what looks new may only be older than the part of the session that was read.
         has_no_edits = max(reading.known, default=0) == len(reading.known) - 1
-        if is_complete or len(lines) < SHORTEST_HISTORY or has_no_edits:
+        if is_complete or (not earlier and (len(lines) < SHORTEST_HISTORY or has_no_edits)):
             break
     return session, reading
 
@@ -158,6 +166,30 @@ async def _read_session(
         Known(gap.address, gap.follows, gap.before, Line(gap.words, gap.speaker, gap.id))
         for gap in gaps.value
     ]
+    found += await _read_messages(draft, hashes, event, addresses)
+    return sorted(found)[-reach:], not start and len(found) < reach
+
+
+async def _named_earlier(
+    draft: Draft, hashes: Hasher, event: wire.Record, lines: list[Line], latest: list[Known]
+) -> list[Known]:
+    """The session's messages that have one of the call's ids, and are not among its latest."""
+    seen = {0, *(each.line.id for each in latest)}
+    ids = {
+        _id_digest(message)
+        for message, line in zip(event.messages, lines, strict=True)
+        if line.id not in seen
+    }
+    lists = [relations.wordings_of(event.session, id) for id in ids]
+    found = await draft.get(relations.read_tails(draft.keys.relations, lists, _WORDINGS_REPLACED))
+    addresses = [int.from_bytes(tail) for tails in found for tail in tails]
+    return await _read_messages(draft, hashes, event, addresses) if addresses else []
+
+
+async def _read_messages(
+    draft: Draft, hashes: Hasher, event: wire.Record, addresses: list[int]
+) -> list[Known]:
+    name, found = event.session, []
     turns = await draft.find(draft.turns, addresses)
     as_sent = await digests_as_sent(draft, turns, event)
     for turn in turns:
@@ -169,7 +201,27 @@ async def _read_session(
             )
             is_whole = len(turn.digests) == 1
             found.append(Known(turn.address, turn.follows, turn.before, line, turn.agent, is_whole))
-    return sorted(found)[-reach:], not start and len(found) < reach
+    return found
+
+
+async def _edits(
+    draft: Draft, event: wire.Record, reworded: dict[int, list[int]]
+) -> dict[int, list[str]]:
+    """The turns that each edit replaces: several, so that forgetting one revives no older one."""
+    if not draft.state.stamp.holds_corrections:
+        return {}
+    await draft.fetch(draft.turns.load(address for each in reworded.values() for address in each))
+    edits = {}
+    for index, addresses in reworded.items():
+        message = event.messages[index]
+        own = [
+            turn.id
+            for turn in draft.turns.found(addresses)
+            if turn.role == message.role and turn.speaker in (None, message.speaker or turn.speaker)
+        ]
+        if own:
+            edits[index] = own[-_WORDINGS_REPLACED:]
+    return edits
 
 
 def _forgotten_elsewhere(

@@ -6,7 +6,7 @@ Each turn says which message it follows, so the threads are worked out anew and 
 """
 
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -44,6 +44,8 @@ class Reading(NamedTuple):
     matches: Matches
     known: dict[int, Known]
     """By index: the matches, and any other message whose id the session has."""
+    reworded: dict[int, list[int]]
+    """By index: for an unknown message with a known id, the addresses of its earlier wordings."""
 
     def joints(self, new: Sequence[int]) -> list[tuple[int, int, int]]:
         """Each of these indexes, with the `follows` and `before` of its turn."""
@@ -67,6 +69,9 @@ def read(session: Sequence[Known], messages: Sequence[Line], agent: str | None =
     session, messages = _without_shared_ids(session, messages)
     # An id stands for its latest wording, so an edit back to an earlier one is new.
     latest = {each.line.id: each for each in session if each.line.id}
+    wordings = defaultdict(list)
+    for each in session:
+        wordings[each.line.id].append(each.address)
     session = [
         each._replace(line=each.line._replace(id=_REWORDED))
         if latest.get(each.line.id, each) is not each
@@ -86,7 +91,14 @@ def read(session: Sequence[Known], messages: Sequence[Line], agent: str | None =
         own_thread, own_matches = _best_thread(own, messages, named)
         if len(matches) <= max(len(own_matches), 1):
             thread, matches = own_thread, own_matches
-    return Reading(thread, matches, {index: thread[place] for index, place in matches} | by_id)
+    known = {index: thread[place] for index, place in matches} | by_id
+    still_there = {each.address for each in known.values()}
+    reworded = {
+        index: [address for address in wordings[line.id] if address not in still_there]
+        for index, line in enumerate(messages)
+        if line.id in latest and index not in known
+    }
+    return Reading(thread, matches, known, reworded)
 
 
 def _without_shared_ids(
