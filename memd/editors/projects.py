@@ -24,6 +24,13 @@ def space_of(root: Path) -> str:
     return f"{name}-{blake2b(os.fsencode(root), digest_size=5).hexdigest()}"
 
 
+def served_folders() -> list[Path]:
+    """Where the editor that started this MCP server works. Cursor may start it elsewhere."""
+    workspace = os.environ.get("WORKSPACE_FOLDER_PATHS", "").split(",")
+    named = os.curdir, os.environ.get("CLAUDE_PROJECT_DIR"), *workspace
+    return [Path(each).absolute() for each in named if each]
+
+
 def has_opted_out(folder: Path) -> bool:
     # Not `Path.exists`: a transcript may name a folder that this user may not look into.
     folder = Path(os.path.realpath(folder))

@@ -2,8 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from mcp.server.mcpserver import Context, MCPServer
@@ -13,13 +14,20 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from memd.client.agent.binding import Binding
-from memd.errors import MemdError
+from memd.client.agent.tools import Tool
+from memd.editors import projects
+from memd.errors import Forbidden, MemdError
 
 _INSTRUCTIONS = """\
 This is long-term memory, shared with earlier and later conversations and with other agents. \
 Call `recall` with no query when you begin, and with a question before you decide or ask \
 something that may have come up before. Call `remember` when you learn a preference, decision, \
 correction or fix that will matter again."""
+
+_OPTED_OUT = (
+    f"nothing was saved: this project has turned memory off with a `{projects.OPT_OUT}` file. "
+    "Tell the user, and do not try again"
+)
 
 _READS = ("recall", "list")
 
@@ -41,7 +49,10 @@ class _StrictServer(MCPServer):
         return await super().call_tool(name, given, context)
 
 
-def create_server(binding: Binding, *, write: bool = True) -> MCPServer:
+def create_server(
+    binding: Binding, *, write: bool = True, folders: Sequence[Path] = ()
+) -> MCPServer:
+    """It remembers nothing while one of the editor's `folders` has opted out."""
     server = _StrictServer(
         "memd",
         version=version("memd-daemon"),
@@ -51,8 +62,9 @@ def create_server(binding: Binding, *, write: bool = True) -> MCPServer:
     )
     for tool in binding.tools():
         if write or tool.__name__ in _READS:
+            guarded = _unless_opted_out(tool, folders) if tool.__name__ == "remember" else tool
             server.add_tool(
-                _reporting(tool, ToolError),
+                _reporting(guarded, ToolError),
                 description=inspect.getdoc(tool),
                 annotations=ToolAnnotations(
                     read_only_hint=tool.__name__ in _READS,
@@ -85,6 +97,18 @@ def over_http(server: MCPServer, max_body_bytes: int) -> ASGIApp:
             await server.session_manager.handle_request(scope, receive, send)
 
     return respond
+
+
+def _unless_opted_out(tool: Tool, folders: Sequence[Path]) -> Tool:
+    """Looks at each call, since a server runs for as long as its editor."""
+
+    @functools.wraps(tool)
+    async def call(**arguments: object) -> str:
+        if any(map(projects.has_opted_out, folders)):
+            raise Forbidden(_OPTED_OUT)
+        return await tool(**arguments)
+
+    return call
 
 
 def _reporting(

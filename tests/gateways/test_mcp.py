@@ -143,3 +143,24 @@ async def test_recall_takes_the_users_days_and_tags(memory, space):
         }
         refused = await client.call_tool("recall", {"since": "last week"})
         assert refused.is_error and "`since` must be a day" in refused.content[0].text
+
+
+@pytest.mark.parametrize("told_by", ["cwd", "CLAUDE_PROJECT_DIR", "WORKSPACE_FOLDER_PATHS"])
+async def test_nothing_is_remembered_from_a_project_that_opted_out(
+    environment, memory, space, tmp_path, told_by
+):
+    project = tmp_path / "shop"
+    (project / "src").mkdir(parents=True)
+    server = StdioServerParameters(
+        command=MEMD[0],
+        args=[*MEMD[1:], "mcp", "--space", space],
+        env=environment | {"HOME": str(tmp_path), told_by: str(project)},
+        cwd=project / "src" if told_by == "cwd" else tmp_path,
+    )
+    async with Client(server) as client:
+        [note] = json.loads(await call(client, "remember", text="We use Postgres"))["remembered"]
+        (project / ".memd-off").touch()
+        refused = await client.call_tool("remember", {"text": "The client is Acme"})
+        assert refused.is_error and ".memd-off" in refused.content[0].text
+        assert await call(client, "forget", id=note) == "Forgotten."
+    assert (await memory.list(space=space, of="turns")).items == []

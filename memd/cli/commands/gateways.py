@@ -121,11 +121,13 @@ async def mcp(
     _require("mcp", "mcp")
     from memd.daemon.logs import log_as_service
     from memd.daemon.standby import with_daemon
+    from memd.editors.projects import served_folders
     from memd.gateways.mcp import create_server
 
     log_as_service()
     async with with_daemon(settings) as memory:
-        server = create_server(memory.bind(space, agent=agent, also=also), write=not read_only)
+        binding = memory.bind(space, agent=agent, also=also)
+        server = create_server(binding, write=not read_only, folders=served_folders())
         received = await _until_signalled(server.run_stdio_async())
     if received:
         # Python cannot exit while the SDK's thread is blocked on stdin.
