@@ -39,6 +39,11 @@ def add_replacement(draft: Draft, number: int, replacement: Replacement) -> None
         _store(draft, number, replace(known, replacements=(*known.replacements, replacement)))
 
 
+def drop_mark(draft: Draft, number: int, mark: Mark) -> None:
+    known = draft.corrections[number]
+    _store(draft, number, replace(known, marks=tuple(m for m in known.marks if m != mark)))
+
+
 def drop_written(draft: Draft, number: int, annotation: int) -> bool:
     """Drop the marks that one LLM call made. False if there were none."""
     known = draft.corrections.get(number) or UNCORRECTED

@@ -138,6 +138,11 @@ class Draft(Space):
     def enqueue(self, job: work.Job) -> None:
         self._jobs.append(work.encode(job))
 
+    @property
+    def has_jobs(self) -> bool:
+        """Whether any wait in the queue, counting those that this step adds."""
+        return bool(self.queue_length or self._jobs)
+
     def finish_jobs(self, count: int, unfinished: work.Job | None = None) -> None:
         """Drop the first jobs, and record how far the next one got."""
         self.write(("LTRIM", self.keys.queue, count, -1))

@@ -8,7 +8,7 @@ A correction waits for a note whose turn is set aside.
 from collections.abc import Sequence
 
 from memd import wire
-from memd.errors import no_such_note
+from memd.errors import Invalid, no_such_note
 from memd.facts import corrections
 from memd.notes.pieces import Piece
 from memd.notes.refresh import refresh_notes
@@ -23,6 +23,11 @@ from memd.store.times import micros
 
 STEP_NOTES = 32
 
+_EARLIER_VERSION = (
+    "this note is from an earlier version of its `key`, so no mark can make it current; "
+    "publish its text again under that key"
+)
+
 
 async def mark(draft: Draft, arrival: work.Arrival, event: wire.Mark) -> None:
     """A note that exists is marked at once, so that needs no model."""
@@ -35,10 +40,24 @@ async def mark(draft: Draft, arrival: work.Arrival, event: wire.Mark) -> None:
         corrections.add_mark(
             draft, number, Mark(id, at, serial, event.pin, event.outdated, event.kind)
         )
-    if draft.notes.get(number) is None:
+    # A version of the key that still waits for its notes may say the same again.
+    if draft.notes.get(number) is None or (draft.has_jobs and await _futile_mark(draft, job)):
         draft.enqueue(job)
     else:
         await review(draft, job)
+
+
+async def _futile_mark(draft: Draft, job: work.Review) -> Mark | None:
+    """The job's mark, if it calls a note current whose key had a later version by then."""
+    if not job.id or (note := draft.notes.get(job.notes[0])) is None:
+        return None
+    marks = (draft.corrections.get(note.number) or UNCORRECTED).marks
+    own = next((each for each in marks if each.id == job.id and each.outdated is False), None)
+    turn = await draft.find_one(draft.turns, turn_of(note.latest)) if own else None
+    if not (own and turn and turn.key and turn.outdated):
+        return None
+    [current] = await draft.find(draft.turns, await draft.find(draft.current, [turn.key]))
+    return own if current.serial <= own.serial else None
 
 
 async def name_replaced(draft: Draft, entry: str, turn: TurnRecord, ids: Sequence[str]) -> None:
@@ -87,13 +106,15 @@ async def review(draft: Draft, job: work.Review) -> None:
         for number in absent:
             corrections.drop_until(draft, number, job.serial)
             del draft.feedback[number]
+    if futile := await _futile_mark(draft, job):
+        corrections.drop_mark(draft, job.notes[0], futile)
     await refresh_notes(draft, notes)
-    if job.entry is not None:
+    if job.entry is not None and not futile:
         await draft.fetch(draft.turns.load(turn_of(note.latest) for note in notes.values()))
         for note in notes.values():
             draft.announce("evolved", note.number, draft.turns[turn_of(note.latest)])
-    not_found = wire.Error.of(no_such_note(draft.name), job.id)
-    draft.reply(job.reply_to, not_found if absent else wire.Done(id=job.id))
+    error = no_such_note(draft.name) if absent else Invalid(_EARLIER_VERSION) if futile else None
+    draft.reply(job.reply_to, wire.Error.of(error, job.id) if error else wire.Done(id=job.id))
 
 
 async def review_replaced(draft: Draft, entry: work.Cause, turns: Sequence[TurnRecord]) -> None:

@@ -298,3 +298,21 @@ async def test_the_dose_is_one_dose_only_in_one_session_or_soon_after(
     new = await ana.note("The dose is 50 mg", session=sessions[1], at=at)
     note = await ana.get(old)
     assert (note.outdated, note.links) == (is_retired, [wire.Link(new, "updated_by")])
+
+
+@pytest.mark.parametrize("wait", [True, False])
+async def test_an_earlier_version_of_a_key_cannot_be_marked_current(ana, wait):
+    async def publish(*texts):
+        for text in texts:
+            await ana.memory.publish(text, space=ana.space, key="drink", wait=wait)
+
+    tea = note_id(note_number(ana.space, None, "drink", TEA))
+    await publish(TEA, COFFEE)
+    with pytest.raises(Invalid, match="publish its text again"):
+        await ana.mark(tea, outdated=False, pin=True)
+    reply = await ana.memory.note(tea, space=ana.space)
+    assert reply.note.outdated and not reply.note.pinned
+
+    await publish(TEA)
+    await ana.mark(tea, outdated=False)
+    assert not (await ana.get(tea)).outdated

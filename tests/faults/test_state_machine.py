@@ -197,7 +197,9 @@ class Machine(RuleBasedStateMachine):
     )
     def mark(self, space, pick, word):
         model = self.spaces[space]
-        if notes := list(model.notes()):
+        # An earlier version of a key cannot be marked as current.
+        markable = model.current_notes() if word.get("outdated") is False else model.notes()
+        if notes := [note for note in model.notes() if note in markable]:
             event = wire.Mark(space=space, note=notes[pick % len(notes)], **word)
             model.correct([event.note], (model.serial, event))
             self.send(event)
