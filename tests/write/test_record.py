@@ -13,7 +13,6 @@ from memd.client.opening import open_memory
 from memd.config import Settings
 from memd.daemon.embedded import running
 from memd.store import forgotten
-from memd.store.ids import digest
 from memd.wire.messages import MAX_MESSAGES, MAX_TEXT_BYTES
 from tests.credentials.made_up import github_token
 from tests.gateways.serving import open_door
@@ -445,15 +444,3 @@ async def test_an_id_of_several_parts_or_of_another_role_outdates_nothing(memory
     for call in parts[:1], parts, [with_id("a", "Dann nehme ich den Bus")]:
         assert await binding.record(call) == 1
     assert await outdated(memory, space) == set()
-
-
-async def test_a_cut_that_keeps_nothing_out_leaves_no_hash_of_the_text(memory, space):
-    text = f"{BEES}\n\n{PIN}, {BEES}\n\nThe gate code is 4711, {BEES}"
-    earlier = [text]
-    for note in (await memory.publish(text, space=space, session="s", wait=True)).notes[1:]:
-        await memory.call(wire.Forget(space=space, note=note, keep_out=False))
-        earlier += await texts(memory, space)
-    await check(memory.transport, space)
-    records = await memory.transport.redis.call("HVALS", memory.transport.keys.space(space).turns)
-    assert [digest(each).to_bytes(8) in records[0] for each in earlier] == [False, False, True]
-    assert await record(memory, space, [text]) == 1

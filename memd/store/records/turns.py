@@ -40,10 +40,7 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
     ttl: float | None
     expires: int | None
     digests: list[int]
-    """Of its text as published, and after each cut: publishing any of them again is no conflict.
-
-    A cut with `keep_out: false` puts the new digest in the place of the one before it.
-    """
+    """Of its text as published, and after each cut: publishing any of them again is no conflict."""
     size: int
     """Characters in its text."""
     pieces: int = 0

@@ -115,20 +115,14 @@ async def _load_some(draft: Draft, addresses: Iterable[int]) -> list[TurnRecord]
 
 async def _cut(draft: Draft, entry: str, cuts: Mapping[int, list[int]]) -> None:
     affected = draft.turns.found(cuts)
-    keeps_out = draft.state.forget.event is None or draft.state.forget.event.keep_out
-    if keeps_out:
-        await keep_masked_digests(draft, affected)
+    await keep_masked_digests(draft, affected)
     for turn in affected:
         cut(turn, draft.bodies[turn.address], cuts[turn.address])
-        if not keeps_out:
-            # Their number still shows that it was cut.
-            before, after = turn.digests[-2:]
-            turn.digests = [after if each == before else each for each in turn.digests]
         draft.outgoing.scrub = True
     await dead.drop_under(draft, "id", [turn.id for turn in affected])
     emptied = [turn for turn in affected if not draft.bodies[turn.address].text.strip()]
     shortened = [turn for turn in affected if turn not in emptied]
-    if keeps_out:
+    if draft.state.forget.event and draft.state.forget.event.keep_out:
         await forgotten.remember_cut(draft, shortened)
     await remove_turns(draft, entry, emptied)
     await review_replaced(draft, entry, shortened)
