@@ -11,8 +11,10 @@ _ASSIGNMENT = re.compile(
     (?P<name> (?i: pass(?:word|wd|phrase) ) | _PASS | _PWD ) (?: \\?["'] )?
     (?P<sign> [ ]{0,8}+ (?: = | :(?=[ "'\\]) ) [ ]{0,8}+ )
     (?: \\?(?P<quote>["']) (?P<quoted> (?: (?!(?P=quote)) [^\\\r\n] ){4,128}+ ) \\?(?P=quote)
-        # Printable ASCII and accented letters, up to a quote, a `;` or an escaped line break.
-      | (?P<bare> (?: [^\0-\x20\x7f-\xff"'`;\\] | \\(?![nrt"'\s]) | [\xc3-\xc5]. ){4,128}+ )
+        # Printable ASCII and accented letters, up to a quote, an escaped line break, the next
+        # command or the next assignment.
+      | (?P<bare> (?: (?! && | \|\| | [&,|] [\w.]{1,64}+ = )
+            (?: [^\0-\x20\x7f-\xff"'`;\\] | \\(?![nrt"'\s]) | [\xc3-\xc5]. ) ){4,1024}+ )
     )""",
     re.VERBOSE,
 )
@@ -20,7 +22,8 @@ _STANDS_FOR_ANOTHER = re.compile(
     rb"""
       ^[\s$%<{\[(/~.,+=*&!\\] | \$[{(A-Z] | \{\w*\} | :// | \[masked-  # A template or a path.
     | ^[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$ | ^[A-Z]+_[A-Z0-9_]+$  # Another variable.
-    | ^(?i: true|false|none|null|nil|undefined|required|optional|prompt|\d{1,5}|0x\w+|x+ )$
+    | ^(?i: true|false|none|null|nil|undefined|required|optional|prompt|\d{1,5}|0x\w+|x+ )[*?]*$
+    | ^\d{4}-\d\d-\d\d
     | ^(?=\D*$) .* (?i: pass|pwd|secret|your|change|example|here|redacted|placeholder|todo )
     """,
     re.VERBOSE,
@@ -28,7 +31,9 @@ _STANDS_FOR_ANOTHER = re.compile(
 _BRACKET = re.compile(rb"[(\[{<]")
 _LETTERS_AND_DIGITS = re.compile(rb"(?=.*[A-Za-z])(?=.*[0-9])\S+")
 _NOT_IN_CODE = re.compile(rb"[!@#]")
+_LABEL_OR_ROUTE = re.compile(rb"[ /]")
 _CLOSING = b".,:)]}"
+_LEAST_UNDER_A_SHORT_NAME = 6
 
 
 def assigned_passwords(text: bytes) -> Iterator[tuple[int, int]]:
@@ -39,14 +44,25 @@ def assigned_passwords(text: bytes) -> Iterator[tuple[int, int]]:
             yield match.start(group), match.start(group) + len(value)
 
 
+def is_assigned_password(name: str, value: str) -> bool:
+    """Whether the whole of a value that is kept under this name is a password."""
+    text = f'{name}="{value}"'.encode(errors="surrogatepass")
+    whole = len(text) - len(value.encode(errors="surrogatepass")) - 1, len(text) - 1
+    return whole in assigned_passwords(text)
+
+
 def _is_password(match: re.Match[bytes], value: bytes) -> bool:
     """The less it is like an environment variable, the more its value must look like a secret."""
     name, sign, bare = match["name"], match["sign"], match["bare"]
     if bare and _BRACKET.search(bare):
         return False
     # `RENDER_PASS` holds no password, and `f(PASSWORD=given)` is code.
-    if name.isupper() and name.startswith(b"PASS") and sign == b"=" and bare in (None, value):
-        return True
+    if name.isupper() and name.startswith(b"PASS") and sign == b"=":
+        is_quoted_word = not bare and (name == b"PASSPHRASE" or not _LABEL_OR_ROUTE.search(value))
+        if is_quoted_word or bare in (value, value + b"."):
+            return True
+    if name.startswith(b"_") and len(value) < _LEAST_UNDER_A_SHORT_NAME:
+        return False
     if not _LETTERS_AND_DIGITS.fullmatch(value):
         return False
     if not bare:

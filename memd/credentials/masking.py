@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from memd import wire
+from memd.credentials.assignments import is_assigned_password
 from memd.credentials.search import MASK, find, may_have_credentials
 
 M = TypeVar("M", bound=wire.Message)
@@ -78,6 +79,8 @@ def _content(message: wire.Message) -> dict[str, Any]:
 
 def _mask_value(value: Any, name: str = "") -> Any:
     match value:
+        case str() if name not in _FIELDS and is_assigned_password(name, value):
+            return MASK
         case str():
             # Some tokens are known only by the name that they are kept under.
             lead = "" if name in _FIELDS else f"{name}: "

@@ -90,6 +90,11 @@ def test_a_token_in_a_link_is_masked(link):
         ('{{"env": "A=1\\nDB_PASSWORD=\\"{}\\"\\nB=2"}}', "tiger"),
         ('{{"password": "{}"}}', "hunter2"),
         ("spring.datasource.password={}", "s3cr3t!x"),
+        ("DB_PASSWORD={},DB_HOST=db.internal,DB_PORT=5432", "hunter2"),
+        ("export DB_PASSWORD={}&&./run.sh", "hun&ter2"),
+        ("https://example.com/in?password={}&from=a@b.io&page=2", "s3cr3t!x"),
+        ("Use DB_PASSWORD={}.", "tiger"),
+        ("DB_PASSWORD={}", "k9" * 100),
     ],
 )
 def test_an_assigned_password_is_masked_once(line, password):
@@ -109,6 +114,8 @@ def test_an_assigned_password_is_masked_once(line, password):
         *("USE_PASSWORD=false", "BAD_PASSWORD=1045", "RENDER_PASS=shadow", "PASSWORD=OTHER_NAME"),
         *("PASSWORD_FILE=db1.txt", "PASSWORD=/run/secrets/db", "PASSWORD=op://dev/db/login"),
         *("PASSWORD=\nPORT=5432", 'print("PASSWORD=" + pw + "!")', "ana ALL=NOPASSWD: ALL"),
+        *("**DB_PASSWORD=true**", 'RESET_PASSWORD="auth/reset"', 'FORGOT_PASSWORD="Forgot it?"'),
+        *("SECOND_PASS=h264", 'LAST_PASS="2025-03-01T10:00"'),
         *('BAD_PASSWORD = "Use 8 letters"', "The wifi password: Tiger123!", "my password is tiger"),
     ],
 )
@@ -126,6 +133,14 @@ def test_no_token_is_left_and_masking_twice_changes_nothing(words):
 def test_a_secret_in_meta_is_known_by_its_name():
     turn = wire.Turn(space="s", text="Hi", meta={"env": [{"datadog_api_key": hexadecimal(32)}]})
     assert mask_message(turn).meta == {"env": [{"datadog_api_key": MASK}]}
+
+
+def test_a_password_in_meta_is_masked():
+    kept = {"forgot_password": "Forgot it?", "PASSWORD": "$FROM_VAULT", "host": "hunter2x"}
+    turn = wire.Turn(
+        space="s", text="Hi", meta={"password": "hunter2x", "DB_PASSWORD": "tiger", **kept}
+    )
+    assert mask_message(turn).meta == {"password": MASK, "DB_PASSWORD": MASK, **kept}
 
 
 def test_every_pattern_of_the_catalogue_compiles():
