@@ -40,7 +40,8 @@ def take_out(draft: Draft, turn: TurnRecord) -> None:
 async def _hold_corrections(draft: Draft, turn: TurnRecord) -> None:
     """A review that is queued already would find neither the notes nor a turn that is set aside."""
     if draft.state.size.corrected:
-        # A hold ends at a serial. This one is the try's own, so no earlier review has it.
+        # Such a review carries the latest serial, and ends every hold up to it. With a new serial,
+        # this hold outlasts it.
         draft.state.issued.serial += 1
         await draft.fetch(draft.corrections.load(turn.unmade))
         for note in turn.unmade:

@@ -444,3 +444,11 @@ async def test_an_id_of_several_parts_or_of_another_role_outdates_nothing(memory
     for call in parts[:1], parts, [with_id("a", "Dann nehme ich den Bus")]:
         assert await binding.record(call) == 1
     assert await outdated(memory, space) == set()
+
+
+async def test_an_answers_later_part_or_another_agents_id_outdates_nothing(memory, space):
+    for text in "Ich sehe nach", "Der Zug fällt aus":
+        await memory.bind(space, "s").record([with_id("a", text, "assistant")])
+    for agent, text in ("dba", "Der Port ist 5433"), ("designer", "Das Logo wird grün"):
+        assert await memory.bind(space, "s", agent=agent).record([with_id("1", text)]) == 1
+    assert await outdated(memory, space) == set()

@@ -214,10 +214,13 @@ async def _edits(
     edits = {}
     for index, addresses in reworded.items():
         message = event.messages[index]
+        if message.role != "user":
+            continue  # An answer may arrive in parts that share an id.
         own = [
             turn.id
             for turn in draft.turns.found(addresses)
-            if turn.role == message.role and turn.speaker in (None, message.speaker or turn.speaker)
+            if (turn.role, turn.agent) == (message.role, event.agent)
+            and turn.speaker in (None, message.speaker or turn.speaker)
         ]
         if own:
             edits[index] = own[-_WORDINGS_REPLACED:]
