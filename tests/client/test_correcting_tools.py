@@ -1,9 +1,11 @@
 """The calling model judges what has changed, through the same four tools."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from memd.client.agent.correcting import correct_note
 from memd.errors import Invalid
 
 OLD, NEW = "The team deploys on Tuesdays", "The team deploys on Fridays from this week"
@@ -54,3 +56,30 @@ async def test_recall_says_so_when_nothing_fits(tools):
     await remember(OLD)
     assert (await recall("How do I tune a guitar?")).startswith("Nothing found")
     assert list(by_text(await recall("When does the team deploy?"))) == [OLD]
+
+
+@pytest.mark.parametrize("way", ["remember", "correct"])
+async def test_new_words_take_a_key_whose_version_is_dated_later(memory, space, tools, way):
+    soon = datetime.now(UTC) + timedelta(hours=3)
+    [old] = (await memory.publish(OLD, space=space, key="day", at=soon, wait=True)).notes
+    if way == "remember":
+        await tools[0](NEW, key="day")
+    else:
+        await correct_note(memory, space, old, NEW)
+    assert (await memory.get("day", space=space)).text == NEW
+    notes = (await memory.recall("When does the team deploy?", space=space)).notes
+    assert [(note.text, note.outdated) for note in notes] == [(NEW, False)]
+
+
+async def test_remember_yields_to_a_version_that_overtakes_it(memory, space, tools, monkeypatch):
+    publish = memory.publish
+
+    async def overtaken(text, **fields):
+        published = await publish(text, **fields)
+        await publish(NEW, space=space, key="day", notes=False, wait=True)
+        return published
+
+    await publish("The team never deploys", space=space, key="day", wait=True)
+    monkeypatch.setattr(memory, "publish", overtaken)
+    await tools[0](OLD, key="day")
+    assert len((await memory.list(space=space, of="turns")).items) == 3

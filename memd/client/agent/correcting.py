@@ -1,8 +1,11 @@
 """Replacing a note, and finding the notes that a new one may replace."""
 
+from contextlib import suppress
+from typing import Any
+
 from memd import wire
-from memd.client.calls import Client
-from memd.errors import no_such_note
+from memd.client.calls import Client, Published
+from memd.errors import Invalid, no_such_note
 from memd.wire.messages import MAX_K, MAX_QUERY_BYTES
 
 # The fields that a correction takes over. The inspector gets these lists too.
@@ -29,22 +32,39 @@ async def correct_note(
     # Under a key, the text would take the place of the key's whole turn.
     is_whole_key = old.key is not None and await _is_whole_turn(memory, old)
     same |= {"key": old.key if is_whole_key else None, "pin": old.pinned, "notes": True}
-    published = await memory.publish(text, space=space, kind=kind, replaces=[id], wait=True, **same)
+    published = await publish_as_current(
+        memory, text, space=space, kind=kind, replaces=[id], **same
+    )
     notes = published.notes or []
-    await revive(memory, space, notes)
     return wire.Stored(
         id=published.id, notes=notes, missing=published.missing or [], masked=published.masked
     )
 
 
-async def revive(memory: Client, space: str, ids: list[str]) -> None:
+async def publish_as_current(
+    memory: Client, text: str, *, space: str, key: str | None, **fields: Any
+) -> Published:
+    """Publish words that hold from now on, whatever was retired or is stored under their key."""
+    fields |= {"space": space, "key": key, "wait": True}
+    before = await memory.get(key, space=space) if key else None
+    published = await memory.publish(text, **fields)
+    # Only the server's clock can tell that the key's version is dated later, so it is tried first.
+    if key and before and (after := await memory.get(key, space=space)) and after.id == before.id:
+        published = await memory.publish(text, at=before.at, **fields)
+    await _revive(memory, space, published.notes or [])
+    return published
+
+
+async def _revive(memory: Client, space: str, ids: list[str]) -> None:
     """Saying a retired note again does not undo its mark. Saving it on purpose should."""
     if not ids:
         return
     page = await memory.list(space=space, filter={"ids": ids[:MAX_K]}, k=MAX_K)
     for note in page.items:
         if isinstance(note, wire.Note) and note.outdated and not note.superseded_by:
-            await memory.mark(note.id, space=space, outdated=False)
+            # Refused if somebody has published the key's next version meanwhile.
+            with suppress(Invalid):
+                await memory.mark(note.id, space=space, outdated=False)
 
 
 async def rivals_of(memory: Client, space: str, text: str, own: list[str]) -> list[wire.Note]:

@@ -7,7 +7,7 @@ from datetime import datetime, time
 import msgspec
 
 from memd import wire
-from memd.client.agent.correcting import revive, rivals_of
+from memd.client.agent.correcting import publish_as_current, rivals_of
 from memd.client.agent.erasing import erase_note
 from memd.client.calls import Client
 from memd.errors import Invalid, NotFound
@@ -79,7 +79,8 @@ def tools_for(binding: Conversation) -> list[Tool]:
         """
         if not text.strip():
             raise Invalid("`text` must not be empty")
-        published = await memory.publish(
+        published = await publish_as_current(
+            memory,
             text,
             space=space,
             session=binding.session,
@@ -93,10 +94,8 @@ def tools_for(binding: Conversation) -> list[Tool]:
             kind=kind,
             replaces=replaces,
             zone=binding.zone,
-            wait=True,
         )
         notes = published.notes or []
-        await revive(memory, space, notes)
         reply: dict[str, object] = {"remembered": notes}
         if published.missing:
             reply["not_found"] = published.missing

@@ -1,6 +1,7 @@
 """Correcting and forgetting."""
 
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.async_api import expect
@@ -52,6 +53,26 @@ async def test_a_correction_of_a_keys_only_note_is_its_next_version(door, visit,
     await press(page, "Save")
     await expect(page.get_by_text("Corrected.")).to_be_visible()
     assert (await memory.get("language", space=space)).text == "Always answer in Dutch"
+
+
+async def test_a_correction_takes_a_key_whose_version_is_dated_later(door, visit, memory, space):
+    soon = datetime.now(UTC) + timedelta(hours=3)
+    await memory.publish("Answer in French", pin=True, key="language", at=soon, space=space, **ANA)
+    page = await visit(await link(door, space))
+    await press(page, "Correct")
+    await page.get_by_label("What is true instead").fill("Answer in Dutch")
+    await press(page, "Save")
+    await expect(page.get_by_text("Corrected.")).to_be_visible()
+    assert (await memory.get("language", space=space)).text == "Answer in Dutch"
+
+
+async def test_restoring_an_earlier_version_of_a_key_says_why_not(door, visit, memory, space):
+    own = {"key": "language", "space": space, **ANA}
+    [old] = (await memory.publish("Answer in French", **own)).notes
+    await memory.publish("Answer in Dutch", **own)
+    page = await visit(await link(door, space, view="notes", note=old))
+    await press(page, "Restore")
+    await expect(page.locator("#notice")).to_contain_text("earlier version")
 
 
 async def test_every_session_can_be_read_whole_and_is_counted_before_it_is_forgotten(

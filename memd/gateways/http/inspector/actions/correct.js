@@ -33,12 +33,7 @@ const DONE = {
 
 function toggle(note, field, value) {
   return reporting(async () => {
-    const space = new Space(note.space);
-    await space.send([{ type: "mark", note: note.id, [field]: value }]);
-    const [marked] = await space.find("notes", [note.id]);
-    if (field === "outdated" && !value && marked?.outdated) {
-      throw new Error("A later version under its key is current. Correct that one instead.");
-    }
+    await new Space(note.space).send([{ type: "mark", note: note.id, [field]: value }]);
     refresh({ notice: { text: DONE[field][value], undo: () => toggle(note, field, !value) } });
   });
 }
@@ -88,14 +83,23 @@ async function replace(space, note, fields) {
   const { timeZone: zone } = Intl.DateTimeFormat().resolvedOptions();
   const pick = (from, names) => Object.fromEntries(names.map((name) => [name, from?.[name]]));
   const same = { ...pick(note, KEPT_OF_NOTE), ...pick(turn, KEPT_OF_TURN), key, pin: note.pinned };
-  const [stored] = await space.send([
-    { ...same, ...fields, zone, notes: true, replaces: [note.id] },
-  ]);
+  const event = { ...same, ...fields, zone, notes: true, replaces: [note.id] };
+  const before = key && (await currentVersion(space, key));
+  let [stored] = await space.send([event]);
+  // A version that is dated later stays current, unless the correction takes its time.
+  const isNew = before && !before.id.startsWith(event.id);
+  if (isNew && (await currentVersion(space, key))?.id === before.id) {
+    [stored] = await space.send([{ ...event, id: `${event.id}-later`, at: before.at }]);
+  }
 
   // Saying a retired note again does not undo its mark, but choosing its words here should.
   const made = await space.find("notes", stored.notes);
   const retired = made.filter((each) => each.outdated && !each.superseded_by);
   await space.send(retired.map((each) => ({ type: "mark", note: each.id, outdated: false })));
+}
+
+async function currentVersion(space, key) {
+  return (await space.page("turns", { k: 1, filter: { key } })).items[0];
 }
 
 async function isWholeTurn(space, note) {
