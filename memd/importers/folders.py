@@ -19,6 +19,8 @@ from memd.wire.replies import StoredTurn
 class Version(NamedTuple):
     id: str
     at: int
+    digest: int
+    """Of its text as it is stored, which a forget may have cut."""
 
 
 @dataclass
@@ -56,7 +58,7 @@ async def folders_named(memory: Memory, space: str, names: list[str]) -> dict[st
             label, _, name = (turn.key or "").partition("/")
             if name and label.startswith(str(turn.meta["folder"])):
                 folder = folders.setdefault(label, Folder(label))
-                folder.versions[name].append(Version(turn.id, micros(turn.at)))
+                folder.versions[name].append(Version(turn.id, micros(turn.at), digest(turn.text)))
                 if isinstance(path := turn.meta.get("folder_path"), str):
                     folder.paths.add(path)
         if (cursor := page.next) is None:

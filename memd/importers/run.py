@@ -115,7 +115,12 @@ class Import:
                 for file in own.items():
                     done += 1
                     yield from documents.read_documents(
-                        folder, [file], options.encoding, options.date_order, prune=options.prune
+                        folder,
+                        [file],
+                        options.encoding,
+                        options.date_order,
+                        prune=options.prune,
+                        restore=options.restore_forgotten,
                     )
                 yield from documents.gone(path, folder, own, part, prune=options.prune)
 

@@ -2,11 +2,15 @@
 
 It is only hashes, under a random key of the space's. Each covers the session or the turn's id as
 well as the text, so it says nothing of the same words anywhere else. Only an imported document is
-known by its whole text alone, so that its file may be copied or renamed.
+known by its whole text alone, so that its file may be copied or renamed. The sentences that were
+cut from a document are hashed with its key.
 
     forgotten  hash        "key" -> the random key
                            hash of id and text -> nothing if it only expired, else `_FOR_GOOD`
                            hash of session, role and text -> how many copies, by hash of speaker
+                           hash of a document's key -> nothing: sentences were cut from it
+                           hash of that key and a sentence -> for each cut, how many characters
+                               stay before it -> how many after it, not counting blanks
                            "s", then hash of an imported source's fingerprint -> its origin
     gaps       sorted set  hash of session, then a `Gap`: where in the session a message was
     lapsed     list        what expired turns added to those two, oldest first
@@ -64,6 +68,12 @@ class Hasher(NamedTuple):
     def message_id(self, session: str, id: int) -> int:
         return self._hash("message", session, str(id)) if id else 0
 
+    def document(self, key: str) -> int:
+        return self._hash("document", key)
+
+    def sentence(self, key: str, words: str) -> int:
+        return self._hash("sentence", key, words)
+
     def source(self, fingerprint: str) -> int:
         return self._hash("source", fingerprint)
 
@@ -75,10 +85,16 @@ class Hasher(NamedTuple):
         return int.from_bytes(blake2b(joined, digest_size=_HASH_BYTES, key=self.key).digest())
 
 
+def is_document(turn: TurnRecord | wire.Turn) -> bool:
+    """Whether it is a file as an import sends it, with its key for a session."""
+    if turn.key != turn.session:
+        return False
+    return turn.source == turn.key or bool(_FIRST_DOCUMENT_ID.fullmatch(turn.id or ""))
+
+
 def known_as(turn: TurnRecord | wire.Turn) -> str:
     """The id that is hashed with a turn's text. An imported document's changes with its path."""
-    is_document = turn.source == turn.key or _FIRST_DOCUMENT_ID.fullmatch(turn.id or "")
-    return "" if is_document and turn.key == turn.session else turn.id or ""
+    return "" if is_document(turn) else turn.id or ""
 
 
 async def hasher(draft: Draft) -> Hasher:
@@ -90,7 +106,7 @@ async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
     """Note that these turns are being removed."""
     if not turns:
         return
-    hashes = await _keyed_hasher(draft)
+    hashes = await keyed_hasher(draft)
     said: list[tuple[TurnRecord, int]] = []
     lapsed: list[bytes] = []
     for turn in turns:
@@ -124,10 +140,11 @@ async def remember_cut(draft: Draft, turns: Sequence[TurnRecord]) -> None:
     """Note what these turns said before the cut that has just been made. The rest of each stays."""
     if turns:
         said = [(turn, text) for turn in turns for text in turn.in_both_forms([turn.digests[-2]])]
-        hashes = await _keyed_hasher(draft)
+        hashes = await keyed_hasher(draft)
         await _count_copies(draft, hashes, said)
-        for turn, text in said:
-            if not known_as(turn):
+        for turn in filter(is_document, turns):
+            # It may have been cut as it arrived, and then only the first is its file's text.
+            for text in turn.in_both_forms([turn.digests[0], turn.digests[-2]]):
                 draft.forgotten[hashes.turn("", text)] = _FOR_GOOD
 
 
@@ -142,7 +159,7 @@ async def load_turns(draft: Draft, turns: Iterable[tuple[str, int]]) -> set[tupl
 
 async def recognise(draft: Draft, values: Mapping[str, str | None]) -> dict[str, str]:
     """Keep the values of fingerprints that are new, and return all that have one."""
-    hashes = await _keyed_hasher(draft)
+    hashes = await keyed_hasher(draft)
     fields = {name: hashes.source(name) for name in values}
     await draft.fetch(draft.sources.load(fields.values()))
     found = {}
@@ -160,7 +177,7 @@ def read_gaps(draft: Draft, hashes: Hasher, session: str, limit: int) -> Read[li
     return read_items(command, lambda member: Gap(*_GAP.unpack(member[_HASH_BYTES:])))
 
 
-async def _keyed_hasher(draft: Draft) -> Hasher:
+async def keyed_hasher(draft: Draft) -> Hasher:
     if not (await hasher(draft)).key:
         draft.forgotten_key["key"] = secrets.token_bytes(16)
     return await hasher(draft)

@@ -12,6 +12,7 @@ from memd.store.records import work
 from memd.store.records.turns import TurnRecord
 from memd.store.times import SECOND, micros
 from memd.write import aside, correct, refused, turns
+from memd.write.forget import sentences
 from memd.write.forget.targets import forget
 from memd.write.history import record
 from memd.write.history.unmasked import is_same_when_masked
@@ -101,6 +102,7 @@ async def _apply_run(
             turn.ttl = turn.ttl or settings.retention or None
     published = [a.event for a in arrivals if isinstance(a.event, wire.Turn)]
     await turns.prepare(draft, published)
+    await sentences.prepare(draft, published)
     gone = await forgotten.load_turns(
         draft, [_identity(t) for t in published if t.unless_forgotten]
     )
@@ -109,8 +111,7 @@ async def _apply_run(
     for arrival in arrivals:
         match event := arrival.event:
             case wire.Turn() if _is_gone(draft, event, gone):
-                draft.outgoing.scrub = True
-                draft.reply(event.reply_to, wire.Stored(id=event.id or "", notes=[], left_out=True))
+                _leave_out(draft, event)
             case wire.Turn():
                 if await _apply_turn(draft, arrival, event, disagreement):
                     windows[event.session] = None
@@ -155,6 +156,11 @@ def _is_gone(draft: Draft, turn: wire.Turn, gone: set[tuple[str, int]]) -> bool:
     return (name, text) in gone and (address is None or text not in draft.turns[address].digests)
 
 
+def _leave_out(draft: Draft, turn: wire.Turn) -> None:
+    draft.outgoing.scrub = True
+    draft.reply(turn.reply_to, wire.Stored(id=turn.id or "", notes=[], left_out=True))
+
+
 async def _has_text(draft: Draft, turn: TurnRecord, text: str) -> bool:
     return digest(text) in turn.digests or await is_same_when_masked(draft, turn, text)
 
@@ -162,13 +168,17 @@ async def _has_text(draft: Draft, turn: TurnRecord, text: str) -> bool:
 async def _apply_turn(
     draft: Draft, arrival: work.Arrival, event: wire.Turn, disagreement: str | None
 ) -> bool:
-    """Store a turn and queue its work. False if its id was taken."""
+    """Store a turn and queue its work. False if its id was taken, or all its words forgotten."""
     id, entry = event.id or arrival.entry, arrival.entry
     address = draft.ids.get(id)
     if address is None:
-        turn, outdated = turns.add(draft, id, event, arrival.published)
+        text = await sentences.text_to_store(draft, event)
+        if text != event.text and not text.strip():
+            _leave_out(draft, event)
+            return False
+        turn, outdated = turns.add(draft, id, event, arrival.published, text)
         if turn.notes:
-            count_turn(draft.state.language, turn.role, event.text)
+            count_turn(draft.state.language, turn.role, text)
             draft.enqueue(work.Derive(entry, turn.address))
             agenda.await_reading(draft, turn)
         if event.replaces:

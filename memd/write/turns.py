@@ -30,9 +30,12 @@ async def prepare(draft: Draft, events: Sequence[wire.Turn]) -> None:
 
 
 def add(
-    draft: Draft, id: str, event: wire.Turn, published: int
+    draft: Draft, id: str, event: wire.Turn, published: int, text: str
 ) -> tuple[TurnRecord, TurnRecord | None]:
-    """Store a turn. Also returns the version of its key that it makes outdated, if any."""
+    """Store a turn, with what is left of its text once forgotten words are cut.
+
+    Also returns the version of its key that it makes outdated, if any.
+    """
     draft.state.issued.serial += 1
     offset = in_zone(event.at or moment(published), event.zone).utcoffset()
     turn = TurnRecord(
@@ -52,8 +55,8 @@ def add(
         notes=event.role != "system" if event.notes is None else event.notes,
         ttl=event.ttl,
         expires=_deadline(event, published),
-        digests=[digest(event.text)],
-        size=len(event.text),
+        digests=[digest(each) for each in dict.fromkeys([event.text, text])],
+        size=len(text),
         kind=event.kind,
         source=event.source,
         pasted=event.pasted,
@@ -64,7 +67,7 @@ def add(
     # A turn dated far ahead would stay its window's newest for ever.
     in_window = turn.at if turn.at <= published + CLOCK_SLACK else published
     draft.turns[turn.address] = turn
-    draft.bodies[turn.address] = Body(event.text)
+    draft.bodies[turn.address] = Body(text)
     draft.ids[id] = turn.address
     draft.state.size.turns += 1
     add_to_session(draft, turn)

@@ -7,12 +7,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from memd.credentials.masking import mask_text
 from memd.errors import Invalid
 from memd.importers.folders import Folder, Version, content_id
 from memd.importers.found import MOST_CHARACTERS, NO_TEXT, Bad, Caution, Fields, Found, Skipped
 from memd.importers.readers import converted, markdown
 from memd.importers.readers.encodings import encoding_of
 from memd.importers.readers.times import DateOrder, read_time
+from memd.store.ids import digest
 from memd.store.times import micros, moment
 from memd.wire.messages import MAX_NAME_LENGTH, MAX_TEXT_BYTES
 from memd.wire.payloads import without_payloads
@@ -55,6 +57,7 @@ def read_documents(
     order: DateOrder | None = None,
     *,
     prune: bool,
+    restore: bool,
 ) -> Found:
     for name, path in files:
         key, suffix = folder.key(name), path.suffix.lower()
@@ -75,12 +78,14 @@ def read_documents(
             yield Bad(key, str(error))
         else:
             if text:
-                yield from _document(folder, name, text, changed, order)
+                yield from _document(folder, name, text, changed, order, restore)
             else:
                 yield _gone(key, prune) if name in folder.versions else NO_TEXT
 
 
-def _document(folder: Folder, name: str, text: str, changed: int, order: DateOrder | None) -> Found:
+def _document(
+    folder: Folder, name: str, text: str, changed: int, order: DateOrder | None, restore: bool
+) -> Found:
     key, stem, own = folder.key(name), Path(name).stem, markdown.front_matter(text)
     at = changed
     if in_name := _DATE_IN_NAME.match(stem):
@@ -91,7 +96,7 @@ def _document(folder: Folder, name: str, text: str, changed: int, order: DateOrd
             at = micros(read_time(written, order))
         except Invalid as error:
             yield Caution(key, f"not dated by its front matter: {error}")
-    id, at = _version(key, text, at, folder.versions.get(name, ()))
+    id, at = _version(key, text, at, folder.versions.get(name, ()), restore)
     meta = folder.meta | {"title": (_text_under(own, "title") or stem)[:MAX_NAME_LENGTH]}
     fields = {"id": id, "text": text, "at": moment(at), "key": key, "session": key, "source": key}
     yield Fields(key, fields | {"meta": meta, "tags": markdown.tags_of(own)})
@@ -115,16 +120,22 @@ def _gone(key: str, prune: bool) -> Fields | Skipped:
     return Skipped("still remembered, but the file is gone or empty; --prune forgets it")
 
 
-def _version(key: str, text: str, changed: int, stored: Sequence[Version]) -> Version:
-    """Text that comes back is a new version, and later than the last whatever the file says.
+def _version(
+    key: str, text: str, changed: int, stored: Sequence[Version], restore: bool
+) -> tuple[str, int]:
+    """Its id and time. Text that comes back is a new version, and always later than the last.
 
     The id leaves the time out, so a forgotten file is still known when it has been saved again.
     """
     content = content_id(key, text)
     # A correction may be the key's current version. It stands until the file changes.
     last = next((version for version in stored if _IMPORTED_ID.match(version.id)), None)
-    if last and last.id.startswith(content):
-        return last
+    if last and last.id.startswith(content) and not (restore and _was_cut(last, text)):
+        return last.id, last.at
     taken = {version.id for version in stored}
     id = next(id for number in count(1) if (id := f"{content}-{number}") not in taken)
-    return Version(id, max(changed, stored[0].at + 1) if stored else changed)
+    return id, max(changed, stored[0].at + 1) if stored else changed
+
+
+def _was_cut(version: Version, text: str) -> bool:
+    return version.digest != digest(text) and version.digest != digest(mask_text(text))

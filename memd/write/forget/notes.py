@@ -15,6 +15,7 @@ from memd.store.records.notes import NoteRecord
 from memd.store.records.turns import TurnRecord
 from memd.write import aside
 from memd.write.correct import review_replaced
+from memd.write.forget import sentences
 from memd.write.forget.erase import STEP_OCCURRENCES, remove_turns
 from memd.write.history.unmasked import keep_masked_digests
 
@@ -115,14 +116,20 @@ async def _load_some(draft: Draft, addresses: Iterable[int]) -> list[TurnRecord]
 
 async def _cut(draft: Draft, entry: str, cuts: Mapping[int, list[int]]) -> None:
     affected = draft.turns.found(cuts)
+    keeps_out = draft.state.forget.event and draft.state.forget.event.keep_out
     await keep_masked_digests(draft, affected)
     for turn in affected:
-        cut(turn, draft.bodies[turn.address], cuts[turn.address])
+        body = draft.bodies[turn.address]
+        text, spans = body.text, body.spans or []
+        cut(turn, body, cuts[turn.address])
+        if keeps_out and forgotten.is_document(turn):
+            gone = [spans[address - turn.address] for address in cuts[turn.address]]
+            await sentences.remember(draft, turn.session, text, gone, body.text)
         draft.outgoing.scrub = True
     await dead.drop_under(draft, "id", [turn.id for turn in affected])
     emptied = [turn for turn in affected if not draft.bodies[turn.address].text.strip()]
     shortened = [turn for turn in affected if turn not in emptied]
-    if draft.state.forget.event and draft.state.forget.event.keep_out:
+    if keeps_out:
         await forgotten.remember_cut(draft, shortened)
     await remove_turns(draft, entry, emptied)
     await review_replaced(draft, entry, shortened)

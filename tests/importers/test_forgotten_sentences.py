@@ -1,0 +1,133 @@
+"""A note that was forgotten from a document stays out of its later versions."""
+
+import pytest
+
+from harness.checker import at_rest, check, where_is
+from memd import wire
+from memd.importers.files import Options
+from memd.importers.run import Import
+
+WORD = "quillfeather"
+CODE = f"The code of the side door is {WORD} until May."
+
+
+def prose(subject, count=8):
+    return " ".join(f"Rule {n} about {subject} is on the board." for n in range(count))
+
+
+TEXT = f"# Doors\n\n{CODE} {prose('doors', 3)}\n\n# Lunch\n\n{prose('lunch')}"
+
+
+class Document:
+    def __init__(self, memory, space, path):
+        self.memory, self.space, self.path = memory, space, path
+
+    async def save(self, text, **options):
+        """Import it with this text. Returns how many were stored, already there and left out."""
+        self.path.write_text(text)
+        run = Import(self.memory, Options(self.space, **options), pytest.fail, lambda *_: None)
+        await run.add(self.path)
+        return run.tally.stored, run.tally.already_there, run.tally.left_out
+
+    async def forget(self, word=WORD, **fields):
+        notes = (await self.memory.list(space=self.space, k=100)).items
+        [note] = [each for each in notes if word in each.text]
+        await self.memory.call(wire.Forget(space=self.space, note=note.id, **fields))
+        return note.text
+
+    async def text(self):
+        key = f"{self.path.parent.name}/{self.path.name}"
+        return (await self.memory.get(key, space=self.space)).text
+
+    async def assert_gone(self, word=WORD):
+        await at_rest(self.memory.transport, self.space)
+        await check(self.memory.transport, self.space)
+        assert not await where_is(self.memory.transport, word)
+
+
+@pytest.fixture
+def document(memory, space, tmp_path):
+    return Document(memory, space, tmp_path / "office.md")
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        f"{TEXT} Soup is free.",
+        TEXT.replace(CODE, f"{prose('keys', 15)} Soup is free. {CODE}"),
+        TEXT.replace("side door is ", "side door\nis ") + " Soup is free.",
+        TEXT.replace(CODE, "") + f"\n\n- Soup is free.\n- {CODE}",
+    ],
+    ids=["elsewhere", "split anew", "wrapped anew", "moved"],
+)
+async def test_an_edit_is_stored_without_the_forgotten_words(document, edited):
+    await document.save(TEXT)
+    await document.forget()
+    assert await document.save(edited) == (1, 0, 0)
+    stored = await document.text()
+    assert "Soup is free." in stored and prose("lunch") in stored
+    await document.assert_gone()
+    assert await document.save(edited) == (0, 1, 0)
+    assert await document.save(f"{edited}\n\nTea is too.") == (1, 0, 0)
+    await document.assert_gone()
+
+
+async def test_only_the_forgotten_parts_of_a_long_sentence_stay_out(document):
+    items = [f"locker{n}x" for n in range(300)]
+    text = f"We have {', '.join(items)}."
+    await document.save(text)
+    gone = await document.forget("locker100x") + await document.forget("locker200x")
+    await document.save(f"{prose('lockers', 5)} {text}")
+    stored = await document.text()
+    assert [item for item in items if item not in stored] == [i for i in items if i in gone]
+
+
+async def test_a_line_that_the_document_still_has_elsewhere_is_not_kept_out(document):
+    text = TEXT.replace("\n\n", "\n\nAsk Bo.\n").replace("Ask Bo.\n# ", "# ")
+    await document.save(text)
+    await document.forget()
+    await document.save(f"{text} Soup is free.")
+    assert f"Ask Bo.\n{prose('lunch')}" in await document.text()
+
+
+async def test_a_document_of_one_note_keeps_only_what_is_new(document):
+    await document.save(f"1. {CODE}\n2. Knock first.")
+    await document.forget()
+    assert await document.save(f"1. Knock first.\n2. {CODE}") == (0, 0, 1)
+    assert await document.save(f"1. Soup is free.\n2. {CODE}") == (1, 0, 0)
+    assert (await document.text()).strip() == "1. Soup is free."
+    await document.assert_gone()
+
+
+async def test_another_document_may_say_the_same(document):
+    await document.save(TEXT)
+    await document.forget()
+    document.path = document.path.with_name("other.md")
+    await document.save(CODE)
+    assert await document.text() == CODE
+
+
+@pytest.mark.parametrize("way", ["keep_out", "all", "flag", "flag afterwards"])
+async def test_the_words_can_be_let_in_again(document, memory, space, way):
+    edited = f"{TEXT} Soup is free."
+    await document.save(TEXT)
+    await document.forget(keep_out=way != "keep_out")
+    if way == "all":
+        await memory.forget(space=space, all=True)
+    if way == "flag afterwards":
+        await document.save(edited)
+    for tally in (1, 0, 0), (0, 1, 0):
+        assert await document.save(edited, restore_forgotten="flag" in way) == tally
+        assert await document.text() == edited
+    await document.save(f"{edited} Tea is too.")
+    assert CODE in await document.text()
+
+
+async def test_a_forget_in_a_shortened_version_keeps_copies_of_its_file_out(document):
+    edited = f"{TEXT}\n\n# Soup\n\n{prose('soup')}"
+    await document.save(TEXT)
+    await document.forget()
+    await document.save(edited)
+    await document.forget("soup")
+    document.path = document.path.with_name("copy.md")
+    assert await document.save(edited) == (0, 0, 1)
