@@ -65,7 +65,6 @@ _SCRIPT_COSTS = (
     (0x2010, 0x2026, 1.5),  # Dashes and quotation marks
     (0x3000, 0x3011, 1.5),  # CJK punctuation
     (0x3040, 0x30FF, 0.85),  # Kana
-    (0xAC00, 0xD7A3, 0.95),  # Hangul
     (0xFF01, 0xFF1F, 1.5),  # Full-width punctuation
 )
 
@@ -108,6 +107,9 @@ def _character_cost(character: str) -> float:
     if 0x4E00 <= point <= 0x9FFF:
         # The first level of GB 2312 is the 3,755 commonest characters.
         return 1.05 if b"\xb0" <= character.encode("gb2312", "ignore") < b"\xd8" else 2.0
+    if 0xAC00 <= point <= 0xD7A3:
+        # EUC-KR has a two-byte code for each of the 2,350 syllables in common use.
+        return 0.95 if len(character.encode("euc_kr")) == 2 else 3.0
     costs = (cost for first, last, cost in _SCRIPT_COSTS if first <= point <= last)
     # No character takes more tokens than it has bytes.
     return next(costs, len(character.encode(errors="replace")))
