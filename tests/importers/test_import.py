@@ -141,6 +141,8 @@ def test_only_the_credentials_that_this_import_masked_are_counted(memd, space):
         {"body": "Hi", "date": "25/04/2025", "time": "9:30 pm", "role": "customer"},
         {"content": "Hi", "createdAt": "2025-04-23", "author": "Bot", "thread": None},
         {"text": "Hi", "at": "2025-04-23", "speaker": "Ana", "name": "Greeting"},
+        {"id": "1", "text": "Hi", "date": "2025-04-23", "session_id": "a"},
+        {"text": "Hi", "date": "2025-04-23", "notes": "see above", "tags": "x", "kind": "call"},
     ],
 )
 def test_a_json_line_with_a_tables_column_names_is_the_same_turn(memd, space, tmp_path, row):

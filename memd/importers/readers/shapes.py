@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import UnionType
 from typing import Any, cast
 
 import msgspec
@@ -20,6 +21,13 @@ _TIMES = ("at", "timestamp", "created_at", "create_time", "created", "time", "da
 _SESSIONS = ("session", "session_id", "conversation_id", "thread_id")
 _SENDERS = ("author", "sender", "sender_name", "sendername", "from", "user", "username")
 _EVENT_FIELDS = frozenset(wire.Turn.__struct_fields__)
+_KEPT_IN_ROWS: Mapping[str, type | UnionType] = {
+    "ttl": int | float,
+    "tags": list,
+    "meta": dict,
+    "pin": bool,
+    "notes": bool,
+}
 _ONE_PAGE = "this is one page of mem0's memories, and `next` names another; import each page"
 
 
@@ -138,7 +146,7 @@ def _is_row(record: Mapping[str, Any]) -> bool:
 
 
 def _row(where: str, record: Mapping[str, Any], file: str) -> Fields | Skipped | Bad:
-    """As in a table, but the fields of an event, such as `ttl`, keep their meaning."""
+    """As in a table, but a few of an event's fields keep their meaning if they have its types."""
     fields = columns.fields_of(list(record))
     if "text" not in fields.values():
         return Bad(where, "`text` is required")
@@ -152,15 +160,14 @@ def _row(where: str, record: Mapping[str, Any], file: str) -> Fields | Skipped |
             if cell is None or isinstance(cell, list | dict):
                 return Bad(where, f"`{name}` must be a string or a number")
             cells[field] = str(cell).strip()
-        # A row's number is the same in every file, so it cannot be a turn's id.
-        elif plain in _EVENT_FIELDS and (plain != "id" or isinstance(value, str)):
+        elif isinstance(value, _KEPT_IN_ROWS.get(plain, ())):
             own[plain] = value
         else:
             others[name.strip()] = value
     turn = columns.as_turn({field: cell for field, cell in cells.items() if cell}, others)
     if "text" not in turn:
         return NO_TEXT
-    if isinstance(own.get("meta"), dict):
+    if "meta" in own:
         own["meta"] = turn["meta"] | own["meta"]
     return Fields(where, {"session": file} | turn | own, "session" not in turn)
 
