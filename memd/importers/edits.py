@@ -2,6 +2,7 @@
 
 Each wording is a turn of its own, with the message's time. Their ids end alike, and `meta.edited`
 says when each was written. They are compared after the import, so exports may come in any order.
+That takes marks: `replaces` can name only turns that were stored earlier.
 """
 
 from collections import defaultdict
@@ -11,7 +12,7 @@ from typing import Any
 
 from memd import wire
 from memd.client.memory import Memory
-from memd.importers.readers.messengers import message_in
+from memd.store.forgotten import message_in
 from memd.wire.messages import MAX_K
 
 

@@ -3,10 +3,12 @@
 It is only hashes, under a random key of the space's. Each covers the session or the turn's id as
 well as the text, so it says nothing of the same words anywhere else. Only an imported document is
 known by its whole text alone, so that its file may be copied or renamed. The sentences that were
-cut from a document are hashed with its key.
+cut from a document are hashed with its key. A messenger's message is also known by its id alone,
+so that it stays out when it is edited.
 
     forgotten  hash        "key" -> the random key
                            hash of id and text -> nothing if it only expired, else `_FOR_GOOD`
+                           hash of `message_in` an id -> `_FOR_GOOD`
                            hash of session, role and text -> how many copies, by hash of speaker
                            hash of a document's key -> nothing: sentences were cut from it
                            hash of that key and a sentence -> for each cut, how many characters
@@ -23,6 +25,7 @@ import secrets
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
+from itertools import chain
 from typing import NamedTuple
 
 from memd import wire
@@ -35,6 +38,7 @@ MOST_LAPSED = 100_000
 _GAP = struct.Struct(">QQQQQQ")
 # Documents stored in format 1 have no `source`.
 _FIRST_DOCUMENT_ID = re.compile(r"[0-9a-f]{16}-[0-9]+")
+_WORDING_ID = re.compile(r"[0-9a-f]{16}(?:-[0-9]+)?-of-([0-9a-f]{16})")
 _HASH_BYTES = 8
 _CUTS_REMEMBERED = 8
 _FOR_GOOD = {0: 0}
@@ -68,6 +72,9 @@ class Hasher(NamedTuple):
     def message_id(self, session: str, id: int) -> int:
         return self._hash("message", session, str(id)) if id else 0
 
+    def any_wording(self, message: str) -> int:
+        return self._hash("any wording", message)
+
     def document(self, key: str) -> int:
         return self._hash("document", key)
 
@@ -90,6 +97,12 @@ def is_document(turn: TurnRecord | wire.Turn) -> bool:
     if turn.key != turn.session:
         return False
     return turn.source == turn.key or bool(_FIRST_DOCUMENT_ID.fullmatch(turn.id or ""))
+
+
+def message_in(id: str) -> str | None:
+    """What the ids of all wordings of a messenger's message share. None for any other turn's."""
+    found = _WORDING_ID.fullmatch(id)
+    return found[1] if found else None
 
 
 def known_as(turn: TurnRecord | wire.Turn) -> str:
@@ -131,6 +144,7 @@ async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
             lapsed.append(number_field(own[0]) + gap)
         else:
             said += [(turn, text) for text in texts]
+            _keep_edits_out(draft, hashes, turn)
     await _count_copies(draft, hashes, said)
     if lapsed:
         await _add_lapsed(draft, lapsed)
@@ -142,6 +156,8 @@ async def remember_cut(draft: Draft, turns: Sequence[TurnRecord]) -> None:
         said = [(turn, text) for turn in turns for text in turn.in_both_forms([turn.digests[-2]])]
         hashes = await keyed_hasher(draft)
         await _count_copies(draft, hashes, said)
+        for turn in turns:
+            _keep_edits_out(draft, hashes, turn)
         for turn in filter(is_document, turns):
             # It may have been cut as it arrived, and then only the first is its file's text.
             for text in turn.in_both_forms([turn.digests[0], turn.digests[-2]]):
@@ -152,9 +168,13 @@ async def load_turns(draft: Draft, turns: Iterable[tuple[str, int]]) -> set[tupl
     """Those of these (`known_as`, digest of text) that were forgotten."""
     if not (wanted := list(turns)) or not (hashes := await hasher(draft)).key:
         return set()
-    fields = {turn: hashes.turn(*turn) for turn in wanted}
-    await draft.fetch(draft.forgotten.load(fields.values()))
-    return {turn for turn, field in fields.items() if draft.forgotten.get(field) is not None}
+    fields = {turn: _kept_out_by(hashes, *turn) for turn in wanted}
+    await draft.fetch(draft.forgotten.load(chain(*fields.values())))
+
+    def has(field: int) -> bool:
+        return draft.forgotten.get(field) is not None
+
+    return {turn for turn in wanted if any(map(has, fields[turn]))}
 
 
 async def recognise(draft: Draft, values: Mapping[str, str | None]) -> dict[str, str]:
@@ -181,6 +201,17 @@ async def keyed_hasher(draft: Draft) -> Hasher:
     if not (await hasher(draft)).key:
         draft.forgotten_key["key"] = secrets.token_bytes(16)
     return await hasher(draft)
+
+
+def _keep_edits_out(draft: Draft, hashes: Hasher, turn: TurnRecord) -> None:
+    if message := message_in(turn.id):
+        draft.forgotten[hashes.any_wording(message)] = _FOR_GOOD
+
+
+def _kept_out_by(hashes: Hasher, name: str, text: int) -> list[int]:
+    """The fields of which any one keeps a turn out."""
+    own, message = hashes.turn(name, text), message_in(name)
+    return [own, hashes.any_wording(message)] if message else [own]
 
 
 async def _count_copies(draft: Draft, hashes: Hasher, said: list[tuple[TurnRecord, int]]) -> None:

@@ -64,3 +64,28 @@ def test_words_that_another_message_has_too_stay_current(memd, space, imported):
     imported(OLD)
     memd("publish", OLD, "--speaker", "Tom", "--space", space)
     assert sorted(imported(NEW, 1)) == sorted([OLD, NEW])
+
+
+def test_a_forgotten_message_stays_out_when_it_is_edited(memd, space, imported):
+    imported(OLD)
+    memd("forget", "--turn", memd.turns(space)[-1]["id"], "--space", space)
+    assert imported(NEW, 1) == memd.texts(space)[1:] == []
+
+
+def test_so_does_a_note_that_was_forgotten_from_a_long_message(memd, space, imported):
+    long = f"# Tools\n\n{OLD}." + " It is needed." * 25 + "\n\n# Lunch\n\n" + "It is at noon. " * 25
+    imported(long)
+    notes = memd.json("recall", OLD, "--space", space)["notes"]
+    memd("forget", "--note", next(n["id"] for n in notes if OLD in n["text"]), "--space", space)
+    assert imported(f"{long} Soup is free.", 1) == []
+    assert OLD not in str(memd.texts(space))
+
+
+def test_the_wording_that_a_forget_leaves_is_outdated_until_it_is_marked(memd, space, imported):
+    imported(OLD)
+    imported(NEW, 1)
+    memd("forget", "--turn", memd.turns(space)[-1]["id"], "--space", space)
+    assert imported(NEW, 1) == []
+    notes = memd.json("recall", OLD, "--space", space)["notes"]
+    memd("correct", next(n["id"] for n in notes if n["text"] == OLD), "--current", "--space", space)
+    assert imported(NEW, 1) == [OLD]

@@ -1,6 +1,5 @@
 """Chats between people, as Telegram, DiscordChatExporter and Messenger export them."""
 
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC
@@ -13,7 +12,6 @@ from memd.importers.found import NO_TEXT, Bad, Fields, Found, Namer, Skipped
 from memd.importers.readers.times import read_time
 from memd.store.ids import digest
 
-_ID = re.compile(r"[0-9a-f]{16}(?:-[0-9]+)?-of-([0-9a-f]{16})")
 _NOTICE = Skipped("a notice, such as a call, a pin or an unsent message")
 # The exporter makes up the `content` of these.
 _DISCORD_NOTICES = (
@@ -163,12 +161,6 @@ def read_chat(where: str, chat: Chat, namer: Namer) -> Found:
             fields = {"speaker": said.speaker, "role": said.role, "text": said.text, "at": said.at}
             meta = titled | _edited(said.edited)
             yield Fields(place, fields | {"id": id, "session": chat.session, "meta": meta})
-
-
-def message_in(id: str) -> str | None:
-    """What the ids of all wordings of one message share. None for any other turn's."""
-    found = _ID.fullmatch(id)
-    return found[1] if found else None
 
 
 def _edited(time: object) -> dict[str, str]:
