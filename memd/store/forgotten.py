@@ -10,6 +10,7 @@ so that it stays out when it is edited.
                            hash of id and text -> nothing if it only expired, else `_FOR_GOOD`
                            hash of `message_in` an id -> `_FOR_GOOD`
                            hash of session, role and text -> how many copies, by hash of speaker
+                           hash of a document's key and text -> nothing: it only lost notes
                            hash of a document's key -> nothing: sentences were cut from it
                            hash of that key and a sentence -> for each cut, how many characters
                                stay before it -> how many after it, not counting blanks
@@ -39,6 +40,7 @@ _GAP = struct.Struct(">QQQQQQ")
 # Documents stored in format 1 have no `source`.
 _FIRST_DOCUMENT_ID = re.compile(r"[0-9a-f]{16}-[0-9]+")
 _WORDING_ID = re.compile(r"[0-9a-f]{16}(?:-[0-9]+)?-of-([0-9a-f]{16})")
+_DOCUMENT = "\0"
 _HASH_BYTES = 8
 _CUTS_REMEMBERED = 8
 _FOR_GOOD = {0: 0}
@@ -60,8 +62,12 @@ class Hasher(NamedTuple):
 
     key: bytes
 
-    def turn(self, id: str, text: int) -> int:
-        return self._hash("turn", id, str(text))
+    def turn(self, name: str, text: int) -> int:
+        """`name` is from `known_as`. A document's is left out, so that its copies match too."""
+        return self._hash("turn", "" if name.startswith(_DOCUMENT) else name, str(text))
+
+    def shortened(self, name: str, text: int) -> int:
+        return self._hash("shortened", name, str(text))
 
     def words(self, session: str, role: str, text: int) -> int:
         return self._hash("words", session, role, str(text))
@@ -106,8 +112,8 @@ def message_in(id: str) -> str | None:
 
 
 def known_as(turn: TurnRecord | wire.Turn) -> str:
-    """The id that is hashed with a turn's text. An imported document's changes with its path."""
-    return "" if is_document(turn) else turn.id or ""
+    """A turn's id, or for an imported document `_DOCUMENT` and its key."""
+    return _DOCUMENT + turn.session if is_document(turn) else turn.id or ""
 
 
 async def hasher(draft: Draft) -> Hasher:
@@ -131,6 +137,8 @@ async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
         has_lapsed = turn.has_expired(draft.now) and len(texts) == 1
         for each in own:
             draft.forgotten[each] = {} if has_lapsed else _FOR_GOOD
+        for text in texts if is_document(turn) else ():
+            del draft.forgotten[hashes.shortened(known_as(turn), text)]
         gap = b""
         if turn.is_message:
             speaker = hashes.speaker(turn.session, turn.speaker)
@@ -161,20 +169,28 @@ async def remember_cut(draft: Draft, turns: Sequence[TurnRecord]) -> None:
         for turn in filter(is_document, turns):
             # It may have been cut as it arrived, and then only the first is its file's text.
             for text in turn.in_both_forms([turn.digests[0], turn.digests[-2]]):
-                draft.forgotten[hashes.turn("", text)] = _FOR_GOOD
+                draft.forgotten[hashes.turn(known_as(turn), text)] = _FOR_GOOD
+            # The file may return to this text under the same key, where its sentences are known.
+            for text in turn.in_both_forms(turn.digests[:1]):
+                draft.forgotten[hashes.shortened(known_as(turn), text)] = {}
 
 
 async def load_turns(draft: Draft, turns: Iterable[tuple[str, int]]) -> set[tuple[str, int]]:
-    """Those of these (`known_as`, digest of text) that were forgotten."""
+    """Those of these (`known_as`, digest of text) that were forgotten.
+
+    A document that only lost notes does not count under its own key: it is stored without them.
+    """
     if not (wanted := list(turns)) or not (hashes := await hasher(draft)).key:
         return set()
     fields = {turn: _kept_out_by(hashes, *turn) for turn in wanted}
-    await draft.fetch(draft.forgotten.load(chain(*fields.values())))
+    shortened = {turn: hashes.shortened(*turn) for turn in wanted if turn[0].startswith(_DOCUMENT)}
+    await draft.fetch(draft.forgotten.load(chain(*fields.values(), shortened.values())))
 
     def has(field: int) -> bool:
         return draft.forgotten.get(field) is not None
 
-    return {turn for turn in wanted if any(map(has, fields[turn]))}
+    gone = {turn for turn in wanted if any(map(has, fields[turn]))}
+    return gone - {turn for turn, field in shortened.items() if has(field)}
 
 
 async def recognise(draft: Draft, values: Mapping[str, str | None]) -> dict[str, str]:

@@ -131,3 +131,19 @@ async def test_a_forget_in_a_shortened_version_keeps_copies_of_its_file_out(docu
     await document.forget("soup")
     document.path = document.path.with_name("copy.md")
     assert await document.save(edited) == (0, 0, 1)
+
+
+async def test_a_file_that_is_reverted_is_current_without_the_forgotten_words(document):
+    await document.save(TEXT)
+    await document.forget()
+    await document.save(f"{TEXT} Soup is free.")
+    assert [await document.save(TEXT) for _ in range(2)] == [(1, 0, 0), (0, 1, 0)]
+    assert (await document.text()).endswith(prose("lunch"))
+    await document.assert_gone()
+
+
+async def test_a_file_that_lost_a_note_and_then_its_key_stays_out(document, memory, space):
+    await document.save(TEXT)
+    await document.forget()
+    await memory.forget(space=space, key=f"{document.path.parent.name}/office.md")
+    assert await document.save(TEXT) == (0, 0, 1)
