@@ -42,7 +42,9 @@ class Document:
     async def assert_gone(self, word=WORD):
         await at_rest(self.memory.transport, self.space)
         await check(self.memory.transport, self.space)
-        assert not await where_is(self.memory.transport, word)
+        # Other tests' spaces may have the word.
+        keys = await where_is(self.memory.transport, word)
+        assert not [key for key in keys if self.space in key or "{space-" not in key]
 
 
 @pytest.fixture
