@@ -1,11 +1,13 @@
 """Telling which of a space's folders a directory is, and not another of its name.
 
-It is the one that was last imported from that path, or else one that has moved there.
+A path is proof: `imported_from`. `moved_to` is a guess, so it is only for the directory that the
+user named. `moved_whole_to` and `untouched_in` need every document to be there, so a `--prune`
+finds none of them gone.
 """
 
 import os
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -79,26 +81,30 @@ class Locator:
                 return label
         return None
 
-    async def moved_to(self, directory: Directory, taken: Container[str] = ()) -> str | None:
-        """The label of a folder that is no longer where it was, and whose files are here."""
-        path, names = directory.full_path, self._names_of(directory)
-
-        # Another folder may have taken its label since it was last here.
-        def is_homeless(folder: Folder) -> bool:
-            is_housed = any(map(os.path.exists, folder.paths - {path}))
-            return not is_housed and folder.label not in taken
-
-        if (label := self._by_prints(directory)) and is_homeless(self.folder(label)):
-            return label
+    def moved_to(self, directory: Directory) -> str | None:
+        """The label of a folder that is no longer where it was, and seems to be here."""
+        names = self._names_of(directory)
         named = (f for f in self.known.values() if {f.label, name_in(f.label)} & names)
-        homeless = filter(is_homeless, named)
-        return next((f.label for f in homeless if _has_moved(f, directory, self.read)), None)
+        left = (folder for folder in named if _has_left(folder, directory))
+        return next((f.label for f in left if self._resembles(f, directory)), None)
 
-    async def may_be_elsewhere(self, label: str, directory: Directory) -> bool:
-        """Whether this may be a mere copy: the folder was last at a path known only by its hash."""
-        last = (await self._homes(label))[-1:]
-        is_checked = set(last) <= set(map(hashed, self.folder(label).paths))
-        return not is_checked and self._by_prints(directory) != label
+    def moved_whole_to(self, directory: Directory) -> str | None:
+        """The label of a folder whose very files have moved here, with none missing."""
+        folder = self.folder(self._by_prints(directory))
+        is_whole = all(map(os.path.exists, (directory.path / name for name in folder.versions)))
+        return folder.label if is_whole and _has_left(folder, directory) else None
+
+    async def untouched_in(self, directory: Directory) -> str | None:
+        """The label of a folder with no path, if each file is here with its text and its time."""
+        folder = self.folder(directory.name)
+        if not (folder.versions and await self.has_no_path(folder.label)):
+            return None
+        _, _, untouched = self._compare(folder, directory)
+        return folder.label if untouched == len(folder.versions) else None
+
+    async def has_no_path(self, label: str) -> bool:
+        """Whether only memd 0.1.0 has imported it, which did not say from where."""
+        return not (self.folder(label).paths or await self._homes(label))
 
     def new_label(self, directory: Directory) -> str:
         name = directory.name
@@ -116,6 +122,25 @@ class Locator:
         if not is_copy and (homes := await self._homes(label))[-1:] != [hashed(path)]:
             await append(self.memory, self.space, "home", label, len(homes), [hashed(path)])
         return folder
+
+    def _resembles(self, folder: Folder, directory: Directory) -> bool:
+        """A shared README or licence is not enough."""
+        present, unchanged, untouched = self._compare(folder, directory)
+        stored, files = len(folder.versions), len(directory.files)
+        return 2 * unchanged > stored or (untouched > 0 and 2 * present > min(stored, files))
+
+    def _compare(self, folder: Folder, directory: Directory) -> tuple[int, int, int]:
+        """How many of its documents are here, how many with their text, and with their time too."""
+        present = unchanged = untouched = 0
+        for name, (current, *_) in folder.versions.items():
+            with suppress(OSError, UnicodeError, Invalid, ImportError):
+                file = directory.path / name
+                changed = file.stat().st_mtime_ns // 1000
+                present += 1
+                if current.id.startswith(content_id(folder.key(name), self.read(file))):
+                    unchanged += 1
+                    untouched += changed == current.at
+        return present, unchanged, untouched
 
     def _names_of(self, directory: Directory) -> set[str]:
         labels = self._seen.get(directory.path_print, ""), self._by_prints(directory)
@@ -136,15 +161,6 @@ def _sendable(path: Path | str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _has_moved(folder: Folder, directory: Directory, read: Callable[[Path], str]) -> bool:
-    """Whether a folder's documents are now here. A shared README or licence is no proof."""
-    present = unchanged = untouched = 0
-    for name, (current, *_) in folder.versions.items():
-        with suppress(OSError, UnicodeError, Invalid, ImportError):
-            changed = (directory.path / name).stat().st_mtime_ns // 1000
-            present += 1
-            if current.id.startswith(content_id(folder.key(name), read(directory.path / name))):
-                unchanged += 1
-                untouched += changed == current.at
-    stored, files = len(folder.versions), len(directory.files)
-    return 2 * unchanged > stored or (untouched > 0 and 2 * present > min(stored, files))
+def _has_left(folder: Folder, directory: Directory) -> bool:
+    """Whether nothing is at any other path that the folder has had."""
+    return not any(map(os.path.exists, folder.paths - {directory.full_path}))

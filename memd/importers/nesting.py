@@ -3,16 +3,16 @@
 The directories above and below the imported one may have been imported too. A file stays with the
 folder that has its versions, so it keeps its key whichever of them is named. A new file goes to the
 main folder: the one that is named, or else the nearest above it that has documents from there.
+Only the named directory is ever recognised by a guess: a wrong one would let `--prune` erase.
 """
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from memd.importers.fingerprints import append, read_list
-from memd.importers.folders import Folder, name_in
+from memd.importers.folders import Folder
 from memd.importers.locating import Directory, Locator
 
 
@@ -40,9 +40,9 @@ async def share_out(
     locator: Locator, root: Path, files: Mapping[str, Path], given_name: str | None
 ) -> list[Share]:
     """The main folder's share comes first."""
-    own, below = _Place(Directory(root, files)), _below(root, files)
+    own = _Place(Directory(root, files))
     above = [] if given_name else _above(root, files)
-    await locator.load([each.directory for each in (own, *above, *below)], [given_name or ""])
+    await locator.load([each.directory for each in (own, *above)], [given_name or ""])
 
     found = {given_name: own} if given_name else await _main_and_above(locator, own, above)
     main = next(iter(found))
@@ -50,13 +50,16 @@ async def share_out(
     listed = await read_list(locator.memory, locator.space, "subfolder", main)
     labels = {path: label for label, _, path in (entry.partition("/") for entry in listed)}
     part, is_copy = found[main].part, bool(given_name)
-    emptied = _emptied(root, part, labels, below)
-    await locator.load([each.directory for each in emptied], labels.values())
-    # The emptied come last: a subfolder that was renamed has left an empty place behind.
-    for places in below, emptied:
-        await _find_by_path(locator, places, found)
-        await _find_with_parent(locator, places, labels, found, is_copy=is_copy)
-        await _find_moved(locator, [each for each in places if each.directory.files], found)
+    below = _below(root, files, [p.removeprefix(part) for p in labels if p.startswith(part)])
+    await locator.load([each.directory for each in below], labels.values())
+    formers = _former_paths(locator.folder(main), found[main].directory, is_copy=is_copy)
+    for place in below:
+        inside, directory = part + place.inside, place.directory
+        label = await locator.imported_from(directory.full_path)
+        for former in formers:
+            path = f"{former}/{inside[:-1]}"
+            label = label or await locator.imported_from(path, labels.get(inside, ""))
+        _add(locator, label or await locator.untouched_in(directory), place, found)
 
     entries = (f"{label}/{part}{place.inside}" for label, place in found.items() if place.inside)
     new = [entry for entry in entries if entry not in listed]
@@ -96,69 +99,36 @@ def _above(root: Path, files: Mapping[str, Path]) -> list[_Place]:
     return places
 
 
-def _below(root: Path, files: Mapping[str, Path]) -> list[_Place]:
-    inside: dict[str, dict[str, Path]] = defaultdict(dict)
+def _below(root: Path, files: Mapping[str, Path], listed: Iterable[str]) -> list[_Place]:
+    """Each that has files, and each that is listed, though it may be gone."""
+    inside: dict[str, dict[str, Path]] = {path: {} for path in listed if path}
     for name, file in files.items():
         for end in (index + 1 for index, character in enumerate(name) if character == "/"):
-            inside[name[:end]][name[end:]] = file
+            inside.setdefault(name[:end], {})[name[end:]] = file
     return [_Place(Directory(root / path, each), inside=path) for path, each in inside.items()]
-
-
-def _emptied(root: Path, part: str, paths: Iterable[str], below: list[_Place]) -> list[_Place]:
-    """Those of the main folder's listed subfolders that the import covers, but has no file from."""
-    inside = {path.removeprefix(part) for path in paths if path.startswith(part)}
-    inside -= {"", *(place.inside for place in below)}
-    return [_Place(Directory(root / path, {}), inside=path) for path in sorted(inside)]
 
 
 async def _main_and_above(locator: Locator, own: _Place, above: list[_Place]) -> dict[str, _Place]:
     """By label, the main folder first."""
     found: dict[str, _Place] = {}
-    await _find_by_path(locator, [own, *above], found)
     label = await locator.imported_from(own.directory.full_path)
-    if not (found or label):
-        label = await locator.moved_to(own.directory)
-    if label and not found:
-        found[label] = own
-    await _find_moved(locator, [own, *above], found)
-    return found or {locator.new_label(own.directory): own}
-
-
-async def _find_by_path(locator: Locator, places: list[_Place], found: dict[str, _Place]) -> None:
-    for place in places:
+    _add(locator, label, own, found)
+    for place in above:
         _add(locator, await locator.imported_from(place.directory.full_path), place, found)
+    guess = None if label else locator.moved_to(own.directory)
+    # Inside an imported folder, the path outweighs a guess at a folder from elsewhere.
+    if guess and (not found or await locator.has_no_path(guess)):
+        _add(locator, guess, own, found)
+    for place in (each for each in above if each not in found.values()):
+        moved = locator.moved_whole_to(place.directory)
+        _add(locator, moved or await locator.untouched_in(place.directory), place, found)
+    return found or {label or locator.new_label(own.directory): own}
 
 
-async def _find_moved(locator: Locator, places: list[_Place], found: dict[str, _Place]) -> None:
-    """Also those that were stored with no path."""
-    for place in places:
-        label = None if place in found.values() else await locator.moved_to(place.directory, found)
-        if not label or await locator.may_be_elsewhere(label, place.directory):
-            continue
-        # A few files taken from a folder must not bring all its others under this one's `--prune`.
-        stored = locator.folder(label).versions
-        has_most = 2 * len(stored.keys() & place.directory.files.keys()) > len(stored)
-        if place.part or has_most or name_in(label) == place.directory.name:
-            _add(locator, label, place, found)
-
-
-async def _find_with_parent(
-    locator: Locator,
-    below: list[_Place],
-    labels: Mapping[str, str],
-    found: dict[str, _Place],
-    *,
-    is_copy: bool,
-) -> None:
-    """Subfolders that were last imported where the main folder used to be."""
-    main, whole = next(iter(found.items()))
-    formers = sorted(locator.folder(main).paths - {whole.directory.full_path})
-    for place in (each for each in below if each not in found.values()):
-        inside = whole.part + place.inside
-        for former in (f"{each}/{inside[:-1]}" for each in formers):
-            if is_copy or not os.path.exists(former):  # noqa: PTH110, ASYNC240
-                label = await locator.imported_from(former, labels.get(inside, ""))
-                _add(locator, label, place, found)
+def _former_paths(folder: Folder, directory: Directory, *, is_copy: bool) -> list[str]:
+    """Those that the folder has moved from, or that this is a copy of. Its subfolders follow it."""
+    others = sorted(folder.paths - {directory.full_path})
+    return [path for path in others if is_copy or not os.path.exists(path)]  # noqa: PTH110
 
 
 def _add(locator: Locator, label: str | None, place: _Place, found: dict[str, _Place]) -> None:

@@ -108,13 +108,16 @@ def test_a_subfolder_that_the_parent_never_read_is_not_pruned(stored, current, b
     assert (stored(book, "--exclude", "hr/", "--prune"), current()) == (1, sorted(TEXTS))
 
 
-@pytest.mark.parametrize("new", ["book/people", "outside"])
-def test_a_subfolder_that_has_moved_is_not_pruned(stored, current, book, new):
+def test_a_subfolder_that_was_imported_where_it_has_moved_is_not_pruned(stored, current, book):
     stored(book / "hr", book)
-    moved = (book / "hr").rename(book.parent / new)
-    if new == "outside":
-        assert stored(moved) == 0
+    assert stored((book / "hr").rename(book.with_name("outside"))) == 0
     assert (stored(book, "--prune"), current()) == (0, sorted(TEXTS))
+
+
+def test_a_renamed_subfolder_is_new_to_its_parent(stored, current, book):
+    stored(book / "hr", book)
+    (book / "hr").rename(book / "people")
+    assert (stored(book, "--prune"), current()) == (3, sorted(TEXTS))
 
 
 @pytest.mark.parametrize("is_copy", [False, True])
@@ -185,3 +188,28 @@ def test_what_the_first_release_stored_stays_forgotten(
     memd("forget", "--key", "hr/leave.md", "--space", space)
     stored(book / then)
     assert TEXTS[1] not in memd.texts(space)
+
+
+@pytest.mark.parametrize("is_from_first_release", [False, True])
+@pytest.mark.parametrize("named", [".", "third/lib/docs/api"])
+def test_equal_files_do_not_put_a_folder_that_was_not_named_under_a_prune(
+    stored, stored_by_first_release, current, tmp_path, named, is_from_first_release
+):
+    common = {"LICENSE": "Free to all.", "CONDUCT": "Be kind."}
+    docs = folder(tmp_path / "a/docs", **common)
+    folder(docs / "api", plan="Ship in May.")
+    (stored_by_first_release if is_from_first_release else stored)(docs)
+    shutil.rmtree(docs.parent)
+    folder(folder(tmp_path / "b/third/lib/docs", **common) / "api", calls="One call.")
+    stored(tmp_path / "b" / named, "--prune")
+    stored(tmp_path / "b", "--prune")
+    assert "Ship in May." in current()
+
+
+def test_a_subfolder_of_the_first_release_is_updated_inside_an_imported_folder(
+    stored, stored_by_first_release, current, book
+):
+    stored_by_first_release(book / "hr")
+    stored_by_first_release(book)
+    stored(folder(book / "hr", leave="Leave is 30 days.").parent, book / "hr")
+    assert TEXTS[1] not in current()
