@@ -4,7 +4,7 @@ name: memd
 services:
   memd:
     build: ../..
-    image: memd:0.1.0
+    image: memd:0.2.0
     environment:
       MEMD_REDIS_URL: redis://:${REDIS_PASSWORD:?}@redis:6379
       MEMD_MQTT_URL: mqtt://memd:${MQTT_PASSWORD:?}@mosquitto:1883

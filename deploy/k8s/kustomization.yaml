@@ -5,7 +5,7 @@ resources: [namespace.yaml, workers.yaml, redis.yaml, network.yaml]
 
 # Build the Dockerfile, push it, and name it here.
 images:
-  - {name: memd, newName: memd, newTag: 0.1.0}
+  - {name: memd, newName: memd, newTag: 0.2.0}
 
 # More settings go here. A change rolls the workers.
 configMapGenerator:
