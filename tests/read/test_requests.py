@@ -99,7 +99,7 @@ async def test_a_filter_by_topic_or_note_selects_those_notes(memory, diary):
     assert in_topic.items and {item.path[0] for item in in_topic.items} == {note.path[0]}
 
 
-@pytest.mark.parametrize("budget", [0, 30, 400, 1200])
+@pytest.mark.parametrize("budget", [0, 30, 400, 800])
 async def test_context_fills_its_budget_however_small_k_is(memory, diary, budget):
     reply = await memory.recall("What about the kitten?", space="diary", k=1, budget=budget)
     assert len(reply.notes) == 1

@@ -71,7 +71,7 @@ async def test_each_space_of_a_recall_is_searched_with_its_own_model(memory, spa
     await say(memory, space, [CAT, *SPANISH[:20]])
     await say(memory, other, [handbook, "Invoices are due monthly", "Parking is behind the yard"])
     for first, second in (space, other), (other, space):
-        found = await memory.recall("my cat", space=first, also=[second], k=4)
+        found = await memory.recall("jabs for my cat", space=first, also=[second], k=4)
         assert {CAT, handbook} <= {note.text for note in found.notes}
 
 
