@@ -18,6 +18,7 @@ from benchmarks.quality import arguments
 from harness.quality import datasets
 from harness.quality.everyday import is_in_context
 from harness.quality.recall import publish, spaces_of
+from memd.text.sentences import sentences
 
 CASES = Path(datasets.__file__).with_name("instructions.tsv")
 HISTORIES = 2
@@ -46,8 +47,9 @@ async def main(file: Path, data_dir: str) -> None:
 
 
 def has_its_end(said: str, context: str) -> bool:
-    """A case opens with other matters, so only its second half counts as the instruction."""
-    return is_in_context(said[min(len(said) // 2, len(said) - 30) :], context)
+    """A case has other matters too. Its instruction is the second half of its longest sentence."""
+    longest = max((said[start:end] for start, end in sentences(said)), key=len)
+    return is_in_context(longest[min(len(longest) // 2, len(longest) - 30) :], context)
 
 
 if __name__ == "__main__":
