@@ -99,7 +99,8 @@ def _choose(draft: Draft, backlog: Backlog, preferred: list[int]) -> Topic:
         root = draft.topics[ROOT] = draft.topics.get(ROOT) or Topic(ROOT)
         category = hierarchy.create(draft, hierarchy.create(draft, root))
     trace = hierarchy.create(draft, category)
-    backlog.catch_all, backlog.is_urgent = trace.number, True
+    backlog.catch_all = trace.number
+    backlog.add_urgent(trace.number)
     return trace
 
 
@@ -123,9 +124,8 @@ def _remove(draft: Draft, backlog: Backlog, note: NoteRecord, address: int) -> N
             del draft.captions[topic.number]
     if was_described or not trace.members:
         # The lowest topic that lives on: renewing it renews all above it.
-        lowest = [topic for topic in hierarchy.path(draft, trace.number) if topic.notes][-1:]
-        backlog.pending += [t.number for t in lowest if t.number not in backlog.pending]
-        backlog.is_urgent = True
+        for lowest in [each for each in hierarchy.path(draft, trace.number) if each.notes][-1:]:
+            backlog.add_urgent(lowest.number)
     if not trace.members:
         hierarchy.delete(draft, trace)
 
@@ -134,7 +134,7 @@ def _count(draft: Draft, backlog: Backlog, trace: Topic, change: int) -> None:
     for topic in draft.topics[ROOT], *hierarchy.path(draft, trace.number):
         topic.notes += change
     trace.drift += 1
-    is_large = trace.notes > LARGE_TRACE
-    backlog.is_urgent |= is_large
-    if (is_large or trace.has_drifted) and trace.number not in backlog.pending:
-        backlog.pending.append(trace.number)
+    if trace.notes > LARGE_TRACE:
+        backlog.add_urgent(trace.number)
+    elif trace.has_drifted:
+        backlog.add(trace.number)

@@ -25,6 +25,7 @@ from memd.topics.renew import describe_topics, describe_traces, drop_stray_capti
 
 _STEP_MEMBERS = {TRACE: 400, CATEGORY: 60}
 _STEP_TOPICS = 32
+_STEP_PENDING = 64
 _PEERS = 12
 _PEERS_SEARCHED = 48
 _MOST_DOMAINS = 30
@@ -43,9 +44,15 @@ async def tidy(draft: Draft, models: Models) -> bool:
     if not backlog.is_urgent and (draft.oldest_waiting or draft.state.reindex.is_running):
         return False
 
-    await draft.fetch(draft.topics.load(backlog.pending), draft.descriptions.load(backlog.pending))
-    pending = sorted(draft.topics.found(backlog.pending), key=lambda t: _priority(draft, t))
-    touched = await _tidy_traces(draft, [t for t in pending if t.level == TRACE], models.tagger)
+    # After a large import thousands are pending, and reading them all would hold up recalls.
+    first, rest = backlog.pending[:_STEP_PENDING], backlog.pending[_STEP_PENDING:]
+    await draft.fetch(draft.topics.load(first), draft.descriptions.load(first))
+    pending = sorted(draft.topics.found(first), key=lambda t: _priority(draft, t))
+    rest_may_be_urgent = bool(rest) and any(
+        _is_urgent(draft, topic) for topic in draft.topics.found(first[-_PEERS:])
+    )
+    traces = [t for t in pending if t.level == TRACE and _needs_upkeep(draft, t)]
+    touched = await _tidy_traces(draft, traces, models.tagger)
     # A category or a domain is pending when it has lost a whole child.
     touched |= await _with_ancestors(draft, [t for t in pending if t.level != TRACE][:_STEP_TOPICS])
     for level in CATEGORY, DOMAIN:
@@ -53,15 +60,16 @@ async def tidy(draft: Draft, models: Models) -> bool:
         await describe_topics(draft, _at(draft, touched, level))
     await drop_stray_captions(draft, touched)
 
-    left = [
-        topic
-        for topic in draft.topics.found(backlog.pending)
-        if _is_urgent(draft, topic) or (topic.level == TRACE and topic.has_drifted)
-    ]
-    backlog.pending = [topic.number for topic in left]
-    backlog.is_urgent = any(_is_urgent(draft, topic) for topic in left)
-    draft.state.topics.untidy = bool(left)
+    left = [topic for topic in draft.topics.found(first) if _needs_upkeep(draft, topic)]
+    urgent = [topic.number for topic in left if _is_urgent(draft, topic)]
+    backlog.pending = [*urgent, *rest, *(t.number for t in left if t.number not in urgent)]
+    backlog.is_urgent = bool(urgent) or rest_may_be_urgent
+    draft.state.topics.untidy = bool(backlog.pending)
     return True
+
+
+def _needs_upkeep(draft: Draft, topic: Topic) -> bool:
+    return _is_urgent(draft, topic) or (topic.level == TRACE and topic.has_drifted)
 
 
 def _is_urgent(draft: Draft, topic: Topic) -> bool:

@@ -16,6 +16,7 @@ from memd.store.records import topics
 from memd.store.records.topics import ROOT, TRACE, Caption
 from memd.store.space import Store
 from memd.topics.cluster import regroup
+from memd.topics.regroup import tidy
 
 LIVES = {
     "cooking": ("I cooked {} for dinner", "risotto paella ramen goulash curry lasagne chowder"),
@@ -229,3 +230,32 @@ def test_regrouping_keeps_every_group_within_bounds(seed, size, count, most):
     assert len(groups) == size
     assert np.bincount(groups).max() <= most
     assert most < size or len(set(groups)) <= count
+
+
+async def test_a_step_reads_little_of_a_long_backlog_and_urgent_topics_first(
+    memory, store, models, space
+):
+    await memory.send(story(space, 60))
+    await checked_tree(memory, store, space)
+    draft = await Draft.open(store, space)
+    backlog = await draft.find_one(draft.backlog, ROOT)
+    waiting = [serial << 2 | TRACE for serial in range(10_000, 15_000)]
+    backlog.pending = list(waiting)
+    [note] = (await memory.list(space=space, k=1)).items
+    trace = topics.parse_topic_id(note.path[-1])
+    await draft.fetch(draft.descriptions.load([trace]))
+    del draft.descriptions[trace]
+    backlog.add_urgent(trace)
+
+    assert await tidy(draft, models)
+    assert draft.descriptions.get(trace) and trace not in backlog.pending
+    assert sum(map(draft.topics.is_loaded, waiting)) < 100
+    assert draft.state.topics.untidy and len(backlog.pending) > 4900
+
+
+async def test_a_backlog_longer_than_a_step_is_worked_off(memory, store, space, monkeypatch):
+    monkeypatch.setattr("memd.topics.regroup._STEP_PENDING", 2)
+    await memory.send(story(space, 220))
+    await checked_tree(memory, store, space)
+    await memory.forget(space=space, session="pets")
+    await checked_tree(memory, store, space)

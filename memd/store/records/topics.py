@@ -81,11 +81,21 @@ class Caption(Struct, array_like=True):
 
 class Backlog(Struct, array_like=True):
     pending: list[int] = []
-    """Traces that await upkeep."""
+    """Topics that await upkeep, the urgent ones first."""
     is_urgent: bool = False
     """One of them is too large or has no description, so upkeep cannot wait for a lull."""
     catch_all: int = 0
     """The trace for notes that resemble nothing."""
+
+    def add(self, number: int) -> None:
+        if number not in self.pending:
+            self.pending.append(number)
+
+    def add_urgent(self, number: int) -> None:
+        if number in self.pending:
+            self.pending.remove(number)
+        self.pending.insert(0, number)
+        self.is_urgent = True
 
 
 def topic_field(kind: bytes) -> Callable[[int], bytes]:
