@@ -57,6 +57,13 @@ async def store_at_once(memory: Memory, events: Sequence[wire.Turn]) -> float:
     return len(events) / (time.perf_counter() - started)
 
 
+async def settled_tree(memory: Memory, space: str) -> wire.TreeReply:
+    """Its domains, once the upkeep that an import leaves behind is done."""
+    while (tree := await memory.tree(space=space, wait_ms=60_000)).pending:
+        pass
+    return tree
+
+
 async def time_recalls(
     memory: Memory, questions: Iterable[tuple[str, str]], **options: Any
 ) -> list[float]:

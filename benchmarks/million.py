@@ -19,7 +19,7 @@ import anyio
 import numpy as np
 
 from benchmarks.daemon import resident_megabytes
-from benchmarks.load import endless, redis_bytes, store, time_recalls
+from benchmarks.load import endless, redis_bytes, settled_tree, store, time_recalls
 from harness.ailing import hashed_models
 from harness.quality.datasets import Conversation, load
 from memd.client.opening import open_memory
@@ -52,7 +52,7 @@ async def grow(conversations: list[Conversation], most: int, data_dir: Path) -> 
         for size in *(size for size in _SIZES if size < most), most:
             started = time.process_time()
             rate = await store(memory, islice(turns, size - stored))
-            await memory.tree(space=_SPACE, wait_ms=60_000)
+            await settled_tree(memory, _SPACE)
             cpu_ms, stored = 1000 * (time.process_time() - started) / (size - stored), size
             used = await redis_bytes(memory) - empty
             p50, p95 = np.percentile(await time_recalls(memory, questions), [50, 95])

@@ -17,7 +17,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.daemon import serving
-from benchmarks.load import SESSION_TURNS
+from benchmarks.load import SESSION_TURNS, settled_tree
 from benchmarks.quality import arguments
 from harness.quality.datasets import AGENTS_AT_WORK, EVERYDAY, Conversation, Question, load
 from harness.quality.recall import publish, recall_at
@@ -56,9 +56,10 @@ def filler(count: int) -> Conversation:
 
 async def report_tree(memory: Memory) -> int:
     """Returns how many notes there are."""
-    while (tree := await memory.tree(space=SPACE, depth=3, wait_ms=60_000)).pending:
-        pass
-    categories = [category for domain in tree.topics for category in domain.topics]
+    tree = await settled_tree(memory, SPACE)
+    # One reply cannot hold a large tree.
+    domains = [await memory.tree(space=SPACE, topic=each.id, depth=2) for each in tree.topics]
+    categories = [category for domain in domains for category in domain.topics]
     sizes = [trace.notes for category in categories for trace in category.topics]
     print(
         f"{sum(sizes)} notes in {len(tree.topics)} domains, {len(categories)} categories and "

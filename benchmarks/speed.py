@@ -21,7 +21,7 @@ import numpy as np
 from huggingface_hub import snapshot_download
 
 from benchmarks.daemon import Daemon, cpu_seconds, serving
-from benchmarks.load import endless, redis_bytes, store, store_at_once, time_recalls
+from benchmarks.load import endless, redis_bytes, settled_tree, store, store_at_once, time_recalls
 from benchmarks.plot import Measure, plot, table
 from harness.quality.datasets import Conversation, load
 from harness.quality.recall import events_of
@@ -126,7 +126,7 @@ async def growth(
     for goal in 10_000, 100_000:
         await store(daemon.memory, islice(turns, goal - size - _TIMED_TURNS))
         rate, size = await store(daemon.memory, islice(turns, _TIMED_TURNS)), goal
-        await daemon.memory.tree(space="growing", wait_ms=60_000)
+        await settled_tree(daemon.memory, "growing")
         times = await time_recalls(daemon.memory, [("growing", text) for _, text in questions])
         results.append((rate, statistics.median(times)))
     return results
