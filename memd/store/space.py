@@ -66,7 +66,7 @@ from memd.store.records.corrections import UNCORRECTED, Corrections
 from memd.store.records.notes import NoteRecord, Occurrence, Rating
 from memd.store.records.rows import Addresses, Rows, decode_rows
 from memd.store.records.state import decode_state
-from memd.store.records.topics import Backlog, Caption, Description, Topic, topic_field
+from memd.store.records.topics import Backlog, Caption, Description, Direction, Topic, topic_field
 from memd.store.records.turns import Body, DeadLetter, Session, TurnRecord
 from memd.store.times import SECOND
 from memd.store.turn_table import TurnTable
@@ -143,6 +143,7 @@ class Space:
         self.annotations = Table(keys.annotations, number_field, decoder(Annotation))
         self.topics = Table(keys.topics, topic_field(b"t"), decoder(Topic))
         self.descriptions = Table(keys.topics, topic_field(b"p"), decoder(Description))
+        self.directions = Table(keys.topics, topic_field(b"p"), decoder(Direction))
         self.captions = Table(keys.topics, topic_field(b"c"), decoder(Caption))
         self.backlog = Table(keys.topics, topic_field(b"b"), decoder(Backlog))
 
@@ -153,7 +154,7 @@ class Space:
             self.read_fields = partial(hot.read, self.keys.state, self.version)
             for table in (
                 *(self.turns, self.bodies, self.notes, self.occurrences, self.corrections),
-                *(self.annotations, self.topics, self.descriptions),
+                *(self.annotations, self.topics, self.descriptions, self.directions),
             ):
                 table.read_fields = self.read_fields
 
@@ -245,11 +246,16 @@ class Space:
         former = await self.index.search(self.keys, collection, self.bridge.carry(vectors), k)
         return list(map(merge, found, former))
 
-    def read_rows(self, addresses: Addresses | Sequence[int]) -> Read[Rows]:
-        """The rows that exist at these addresses, in the same order."""
+    def read_rows(
+        self, addresses: Addresses | Sequence[int], *, is_scan: bool = False
+    ) -> Read[Rows]:
+        """The rows that exist at these addresses, in the same order.
+
+        A scan reads thousands only once, so it must not push other records out of the worker.
+        """
         fields = np.asarray(addresses, ">u8").view("V8").tolist()
         state = self.state
-        return self.read_fields(self.keys.rows, fields).then(
+        return (read_fields if is_scan else self.read_fields)(self.keys.rows, fields).then(
             lambda found: decode_rows(
                 found,
                 state.embedding.dimensions,

@@ -25,6 +25,7 @@ _VOTES = 0.6
 _FEWEST_NOTES, _MOST_NOTES = 800, 5000
 _SHARE_OF_NOTES = 0.06
 _MOST_NOTES_ASIDE = 500
+_MOST_KEPT = 1500
 _SAME_WAY = 0.9
 
 
@@ -54,33 +55,30 @@ async def route(
     most_notes = min(max(space.state.size.notes * _SHARE_OF_NOTES, _FEWEST_NOTES), _MOST_NOTES)
     most_notes = most_notes if avoid is None else _MOST_NOTES_ASIDE
     for level in DOMAIN, CATEGORY, TRACE:
-        numbers = [child for topic in beam for child in topic.members]
-        await space.fetch(space.topics.load(numbers), space.descriptions.load(numbers))
-        children = space.topics.found(numbers)
-        descriptions = [space.descriptions.get(child.number) for child in children]
-        directions = topics.directions(descriptions, len(vector))
-        if avoid is not None and level == TRACE:
-            others = np.flatnonzero(directions @ avoid < _SAME_WAY).tolist()
-            children, descriptions = (
-                [children[i] for i in others],
-                [descriptions[i] for i in others],
-            )
-            directions = directions[others]
+        children = np.array([child for topic in beam for child in topic.members], np.int64)
+        await space.fetch(space.directions.load(children.tolist()))
+        described = list(map(space.directions.get, children.tolist()))
+        directions = topics.directions(described, len(vector))
         scores = directions @ vector
+        is_unknown = np.array([each is None for each in described], np.bool_)
+        if avoid is not None and level == TRACE:
+            others = directions @ avoid < _SAME_WAY
+            children, scores, is_unknown = children[others], scores[others], is_unknown[others]
         # A topic whose description is being renewed might hold anything.
-        scores[[description is None for description in descriptions]] = scores.max(initial=0)
-        shares = np.array([votes[child.number] for child in children]) / max(len(voters), 1)
+        scores[is_unknown] = scores.max(initial=0)
+        shares = np.array([votes[child] for child in children.tolist()]) / max(len(voters), 1)
         close = int((scores >= scores.max(initial=-1) - _CLOSE).sum())
         narrowest, widest = _BEAM[level]
         best = np.argsort(-scores - _VOTES * np.sqrt(shares))[: min(max(close, narrowest), widest)]
-        beam = [children[index] for index in best]
+        beam = await space.find(space.topics, children[best].tolist())
         if level == TRACE:
             before = np.cumsum([0, *(trace.notes for trace in beam)])[:-1]
             beam = beam[: np.searchsorted(before, max(most_notes, k))]
         path.append([topics.topic_id(topic.number) for topic in beam])
         scored += len(children)
 
-    rows = await space.get(space.read_rows([note for trace in beam for note in trace.members]))
+    members = [note for trace in beam for note in trace.members]
+    rows = await space.get(space.read_rows(members, is_scan=len(members) > _MOST_KEPT))
     is_usable = (rows["readable"] >= 0.5) & ~rows["echo"]
     addresses, cosines = rows["address"][is_usable], (rows.vectors @ vector)[is_usable]
     best = np.argsort(-cosines)[:k]

@@ -13,7 +13,7 @@ to drop them only along that note's own path, and nothing of the note can be lef
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -59,9 +59,14 @@ class Word(Struct, array_like=True):
     """How many occurrences in the space have it."""
 
 
-class Description(Struct, array_like=True):
+class Direction(Struct, array_like=True):
+    """The start of a `Description`. Routing reads a thousand of them, and needs no more."""
+
     quantized: bytes
     """The direction of its notes' mean as int8. Empty if the embedder could read none."""
+
+
+class Description(Direction):
     label: str
     subjects: dict[str, float]
     words: list[Word]
@@ -115,7 +120,7 @@ def parse_topic_id(id: str) -> int | None:
     return int(match[2]) << 2 | " dct".index(match[1]) if match else None
 
 
-def directions(descriptions: list[Description | None], dimensions: int) -> NDArray[np.float32]:
+def directions(descriptions: Sequence[Direction | None], dimensions: int) -> NDArray[np.float32]:
     """Each description's vector at unit length, or zero if it has none."""
     blank = bytes(dimensions)
     packed = b"".join(
