@@ -178,7 +178,7 @@ async def _apply_turn(
             return False
         turn, outdated = turns.add(draft, id, event, arrival.published, text)
         if turn.notes:
-            count_turn(draft.state.language, turn.role, text)
+            count_turn(draft.state.language, turn, text)
             draft.enqueue(work.Derive(entry, turn.address))
             agenda.await_reading(draft, turn)
         if event.replaces:

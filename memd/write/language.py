@@ -10,6 +10,7 @@ from memd.inference.models import Models
 from memd.inference.on_demand import RETRY_SECONDS
 from memd.store.draft import Draft
 from memd.store.records.state import Language
+from memd.store.records.turns import TurnRecord
 from memd.streams.heartbeat import Fleet, Readiness
 from memd.text.language import language_of
 from memd.write.reindex import rebuild
@@ -18,6 +19,8 @@ log = structlog.get_logger()
 
 
 _TURNS_TO_DECIDE = 20
+_SAFE_LEAD = 40
+_ONE_IN = 13  # A prime, so that speakers who take turns are all sampled.
 _SAMPLED_STRETCHES = 10
 _STRETCH_TURNS = 20
 _SAMPLED_CHARACTERS = 20_000
@@ -32,11 +35,14 @@ def readiness_of(models: Models) -> Readiness:
     return "failed" if model.problem else "loading" if model.is_wanted else "idle"
 
 
-def count_turn(tally: Language, role: str, text: str) -> None:
-    if tally.is_counted and role != "tool":
+def count_turn(tally: Language, turn: TurnRecord, text: str) -> None:
+    """Once one side is well ahead, a sample of the turns is judged, and each stands for many."""
+    is_settled = abs(tally.english_turns - tally.other_turns) >= _SAFE_LEAD
+    weight = _ONE_IN if is_settled else 1
+    if tally.is_counted and turn.role != "tool" and turn.serial % weight == 0:
         language = language_of(text)
-        tally.english_turns += language == "english"
-        tally.other_turns += language == "other"
+        tally.english_turns += weight * (language == "english")
+        tally.other_turns += weight * (language == "other")
 
 
 def should_start_counting(draft: Draft, models: Models) -> bool:
@@ -57,7 +63,7 @@ async def start_counting(draft: Draft) -> None:
     turns = [turn for turn in sampled if turn.size <= _SAMPLED_CHARACTERS]
     await draft.fetch(draft.bodies.load(turn.address for turn in turns))
     for turn in turns:
-        count_turn(tally, turn.role, draft.bodies[turn.address].text)
+        count_turn(tally, turn, draft.bodies[turn.address].text)
     tally.english_turns = tally.english_turns * total // len(sample)
     tally.other_turns = tally.other_turns * total // len(sample)
 

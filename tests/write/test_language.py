@@ -203,3 +203,12 @@ async def test_a_moving_space_answers_by_meaning_from_both_indexes(settings, mod
             assert reply.pending
             assert reply.notes[0].text == answer
     await check(own.transport, "a")
+
+
+async def test_a_long_english_space_moves_when_the_other_language_catches_up(memory, space):
+    await say(memory, space, [f"I walked {n} miles along the river this year" for n in range(120)])
+    spanish = [f"Este año he caminado {n} kilómetros junto al río" for n in range(150)]
+    await say(memory, space, spanish[:90])
+    assert await embedder_of(memory, space) == ENGLISH
+    await say(memory, space, spanish[90:])
+    assert await embedder_of(memory, space) == MULTILINGUAL
