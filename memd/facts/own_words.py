@@ -83,9 +83,8 @@ class Message:
         return judged
 
     def _is_doubted(self, label: Label) -> bool:
-        if label.kind in _OWN_LIST:
-            return self._doubt >= _DOUBT_OF_A_RULE
-        return label.worth >= _WORTHLESS and self._doubt >= _DOUBT
+        least = _DOUBT_OF_A_RULE if label.kind in _OWN_LIST else _DOUBT
+        return may_be_doubted(label) and self._doubt >= least
 
     @cached_property
     def _doubt(self) -> float:
@@ -164,6 +163,11 @@ class Message:
         is_own_list = label.kind in _OWN_LIST and label.confidence >= _SURE
         is_likely = is_block and is_text and not is_own_list
         return self._models.pointing(said) >= (_POINTS_AT_BLOCK if is_likely else _POINTS)
+
+
+def may_be_doubted(label: Label) -> bool:
+    """Whether it matters whose sentence this is."""
+    return label.kind in _OWN_LIST or label.worth >= _WORTHLESS
 
 
 @cached(4)

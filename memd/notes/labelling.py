@@ -8,7 +8,7 @@ multilingual embedder makes them again, since the English one could not read the
 from collections.abc import Sequence
 
 from memd.facts.kinds import add_labels, label_texts
-from memd.facts.own_words import Message
+from memd.facts.own_words import Message, may_be_doubted
 from memd.facts.profile import is_speech
 from memd.facts.secrets import mark_secrets
 from memd.inference.embedder import Vectors
@@ -32,7 +32,13 @@ def label_pieces(
     passed_on = PassedOn(
         # A message's last sentence has nothing after it to introduce.
         [piece.text[e.start : e.end] for piece, guess in spoken for e in guess[:-1]],
-        list({draft.bodies[piece.turn.address].text: None for piece, _ in spoken}),
+        list(
+            {
+                draft.bodies[piece.turn.address].text: None
+                for piece, guess in spoken
+                if any(map(may_be_doubted, guess))
+            }
+        ),
     )
     marked = iter(mark_secrets([piece.text for piece, _ in spoken], [own for _, own in spoken]))
     messages: dict[int, Message] = {}

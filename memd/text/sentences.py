@@ -7,6 +7,8 @@ a library's version.
 import re
 from itertools import pairwise
 
+from memd.text.caches import cached
+
 Span = tuple[int, int]
 
 QUESTION_MARKS = ("?", "？", "؟")
@@ -24,12 +26,21 @@ _MAY_END_A_SENTENCE = re.compile(
     r"(?i:\b(?:etc|inc|ltd|co|no|[ap]\.m|jan|feb|aug|sept?|oct|nov|dec))\Z"
 )
 _NEXT = re.compile(r"\s*+(.?)")
+_LONGEST_CACHED = 2000
 
 
 def sentences(text: str) -> list[Span]:
     """The start and end of each sentence, without the blanks around it. A line ends one too."""
+    return list(_recent(text)) if len(text) <= _LONGEST_CACHED else _find(text)
+
+
+def _find(text: str) -> list[Span]:
     ends = [match.end() for match in _END.finditer(text) if _ends_sentence(text, match)]
     return spans_between(text, [0, *ends, len(text)])
+
+
+# Embedding, labelling and linking each ask for a new note's sentences.
+_recent = cached(512)(_find)
 
 
 def spans_between(text: str, cuts: list[int]) -> list[Span]:

@@ -7,12 +7,13 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memd.text.caches import cached
 from memd.text.lists import without_bullet
 from memd.text.scripts import UNSPACED
 
@@ -21,6 +22,7 @@ BUCKETS = 1 << _BITS
 
 # Where a script has no spaces, or as in Korean joins endings to a word, each character is a word.
 _WORD = re.compile(rf"[^\W{UNSPACED}]+|\S")
+_ASCII_WORD = re.compile(r"[0-9A-Z_a-z]+|\S")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _APOSTROPHE = re.compile("['’]")
 _DIGIT = re.compile(r"\d")
@@ -42,14 +44,20 @@ class Grams(NamedTuple):
 
 def grams(sentences: Sequence[str]) -> tuple[Grams, Grams]:
     """The word n-grams and the character n-grams of at least one sentence."""
-    words = [["^", *_WORD.findall(_plain(text))] for text in sentences]
-    spelled = [" ".join(each) for each in words]
-    hashes = [zlib.crc32(word.encode(errors="replace")) for each in words for word in each]
+    words, spelled = zip(*map(_read, sentences), strict=True)
     letters = np.frombuffer("".join(spelled).encode("utf-32-le", errors="replace"), np.uint32)
     return (
-        _hash(np.array(hashes, np.uint32), list(map(len, words)), _WORD_GRAMS),
+        _hash(np.array(list(chain(*words)), np.uint32), list(map(len, words)), _WORD_GRAMS),
         _hash(letters, list(map(len, spelled)), _CHARACTER_GRAMS),
     )
+
+
+@cached(1024)
+def _read(sentence: str) -> tuple[list[int], str]:
+    """Its words' hashes, and its words with a blank between each. Several models ask for these."""
+    plain = _plain(sentence)
+    spelled = " ".join(["^", *(_ASCII_WORD if plain.isascii() else _WORD).findall(plain)])
+    return list(map(zlib.crc32, spelled.encode(errors="replace").split(b" "))), spelled
 
 
 def _plain(sentence: str) -> str:

@@ -52,7 +52,7 @@ def tell_secrets(sentences: Sequence[str]) -> list[bool]:
     if asked := list(filter(may_name_one, sentences)):
         likely.update(compress(asked, fitted("secret").chances(asked, shapes(asked)) >= LIKELY))
     return [
-        text in likely or bool(_ASSIGNED.search(text)) or _has_card_number(text)
+        text in likely or bool("=" in text and _ASSIGNED.search(text)) or _has_card_number(text)
         for text in sentences
     ]
 
