@@ -290,7 +290,8 @@ async def test_the_server_stops_though_its_directory_was_moved(settings, tmp_pat
         async with embedded_redis(settings):
             await anyio.Path(settings.data_dir).rename(tmp_path / "moved")
             if is_deleted:
-                shutil.rmtree(tmp_path / "moved")
+                while await anyio.Path(tmp_path / "moved").exists():  # Redis may be rewriting.
+                    shutil.rmtree(tmp_path / "moved", ignore_errors=True)
             else:  # Another daemon takes the old path, and must keep its own server.
                 others.enter_context(holders(settings))
         assert not is_running(pid)
