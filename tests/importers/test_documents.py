@@ -6,13 +6,7 @@ from memd.errors import Invalid
 from memd.importers.readers import converted, markdown
 from memd.importers.readers.documents import read_text
 from memd.importers.walk import files_in
-from tests.cli.shell import Shell
 from tests.credentials.made_up import github_token
-
-
-@pytest.fixture
-def memd(daemon):
-    return Shell(daemon)
 
 
 @pytest.fixture

@@ -5,16 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.cli.shell import Shell
 from tests.credentials.made_up import github_token
 from tests.importers.test_messengers import sample
 
 OLD, NEW, NEWEST = (f"Bring the {thing} to the shed" for thing in ("rake", "hose", "ladder"))
-
-
-@pytest.fixture
-def memd(daemon):
-    return Shell(daemon)
 
 
 @pytest.fixture(params=["telegram", "discord"])

@@ -6,14 +6,8 @@ from pathlib import Path
 import pytest
 
 from memd.importers.readers.chatgpt_markup import readable
-from tests.cli.shell import Shell
 
 CHATGPT = (Path(__file__).with_name("samples") / "chatgpt.json").read_bytes()
-
-
-@pytest.fixture
-def memd(daemon):
-    return Shell(daemon)
 
 
 def zipped(files):

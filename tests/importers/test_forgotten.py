@@ -4,13 +4,7 @@ import shutil
 
 import pytest
 
-from tests.cli.shell import Shell
 from tests.importers.test_readers import SAMPLES
-
-
-@pytest.fixture
-def memd(daemon):
-    return Shell(daemon)
 
 
 @pytest.fixture

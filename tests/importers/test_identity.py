@@ -10,7 +10,6 @@ import pytest
 from memd.importers import identity
 from memd.importers.folders import content_id
 from memd.store.times import moment
-from tests.cli.shell import Shell
 from tests.importers.test_readers import events
 
 PILL = "I took my pill"
@@ -20,16 +19,6 @@ FORMS = {
     "chat.csv": lambda texts: "\n".join(["text", *texts]),
     "chat.json": lambda texts: json.dumps([{"role": "user", "content": text} for text in texts]),
 }
-
-
-@pytest.fixture
-def memd(daemon):
-    return Shell(daemon)
-
-
-@pytest.fixture
-def stored(memd, space):
-    return lambda *words: memd.json("import", *words, "--space", space)["stored"]
 
 
 def chat(path, *texts):

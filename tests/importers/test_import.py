@@ -6,15 +6,9 @@ import pytest
 
 from memd import wire
 from memd.client import bulk
-from tests.cli.shell import Shell
 from tests.credentials.made_up import github_token
 
 SAMPLES = Path(__file__).with_name("samples")
-
-
-@pytest.fixture
-def memd(daemon):
-    return Shell(daemon)
 
 
 @pytest.mark.parametrize("sample", sorted(path.name for path in SAMPLES.iterdir()))

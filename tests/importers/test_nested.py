@@ -8,22 +8,11 @@ import pytest
 
 from memd.importers.folders import content_id
 from memd.store.times import moment
-from tests.cli.shell import Shell
 from tests.importers.test_identity import folder
 from tests.importers.test_readers import SAMPLES
 
 PARTS = [".", "hr", "hr/leave.md", "hr/pay"]
 TEXTS = ["Lunch is at noon.", "Leave is 25 days.", "Desks are shared.", "Pay is monthly."]
-
-
-@pytest.fixture
-def memd(daemon):
-    return Shell(daemon)
-
-
-@pytest.fixture
-def stored(memd, space):
-    return lambda *words: memd.json("import", *words, "--space", space)["stored"]
 
 
 @pytest.fixture

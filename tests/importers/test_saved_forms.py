@@ -5,15 +5,8 @@ import json
 
 import pytest
 
-from tests.cli.shell import Shell
-
 TURNS = [{"text": "Café at nine"}, {"text": "Tea at ten"}]
 TEXTS = [turn["text"] for turn in TURNS]
-
-
-@pytest.fixture
-def memd(daemon):
-    return Shell(daemon)
 
 
 @pytest.mark.parametrize(
