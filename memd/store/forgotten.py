@@ -3,8 +3,8 @@
 It is only hashes, under a random key of the space's. Each covers the session or the turn's id as
 well as the text, so it says nothing of the same words anywhere else. Only an imported document is
 known by its whole text alone, so that its file may be copied or renamed. The sentences that were
-cut from a document are hashed with its key. A messenger's message is also known by its id alone,
-so that it stays out when it is edited.
+cut from a document are hashed with its name and its folder's. A messenger's message is also known
+by its id alone, so that it stays out when it is edited.
 
     forgotten  hash        "key" -> the random key
                            hash of id and text -> nothing if it only expired, else `_FOR_GOOD`
@@ -40,6 +40,7 @@ _GAP = struct.Struct(">QQQQQQ")
 # Documents stored in format 1 have no `source`.
 _FIRST_DOCUMENT_ID = re.compile(r"[0-9a-f]{16}-[0-9]+")
 _WORDING_ID = re.compile(r"[0-9a-f]{16}(?:-[0-9]+)?-of-([0-9a-f]{16})")
+_LABELS_HASH = re.compile(r"@[0-9a-f]{8}(?=/)")
 _DOCUMENT = "\0"
 _HASH_BYTES = 8
 _CUTS_REMEMBERED = 8
@@ -82,10 +83,10 @@ class Hasher(NamedTuple):
         return self._hash("any wording", message)
 
     def document(self, key: str) -> int:
-        return self._hash("document", key)
+        return self._hash("document", _file_in_folder(key))
 
     def sentence(self, key: str, words: str) -> int:
-        return self._hash("sentence", key, words)
+        return self._hash("sentence", _file_in_folder(key), words)
 
     def source(self, fingerprint: str) -> int:
         return self._hash("source", fingerprint)
@@ -96,6 +97,11 @@ class Hasher(NamedTuple):
     def _hash(self, *parts: str) -> int:
         joined = b"\xff".join([part.encode() for part in parts])
         return int.from_bytes(blake2b(joined, digest_size=_HASH_BYTES, key=self.key).digest())
+
+
+def _file_in_folder(key: str) -> str:
+    """The end of a document's key, which is the same whichever folder around it is imported."""
+    return _LABELS_HASH.sub("", "/".join(key.split("/")[-2:]))
 
 
 def is_document(turn: TurnRecord | wire.Turn) -> bool:

@@ -74,6 +74,20 @@ def test_what_was_forgotten_does_not_return_by_another_folder(
     assert len(memd.texts(space)) == 3 + (target == "note")
 
 
+@pytest.mark.parametrize(("first", "then"), [("safe", "."), (".", "safe")])
+def test_a_file_whose_only_note_was_forgotten_comes_back_without_it(
+    memd, space, stored, book, first, then
+):
+    folder(book / "safe", code="The code is quillwort.")
+    stored(book / first)
+    [note, *_] = memd.json("recall", "quillwort", "--space", space)["notes"]
+    memd("forget", "--note", note["id"], "--space", space)
+    folder(book / "safe", code="The code is quillwort.\n\nIt opens at nine.")
+    stored(book / then)
+    assert "It opens at nine." in str(memd.texts(space))
+    assert "quillwort" not in str(memd.texts(space))
+
+
 @pytest.mark.parametrize(("first", "then"), [("chats", "."), (".", "chats")])
 def test_a_forgotten_message_does_not_return_either(memd, space, stored, book, first, then):
     shutil.copy(SAMPLES / "chatgpt.json", folder(book / "chats") / "conversations.json")
