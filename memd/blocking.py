@@ -100,6 +100,7 @@ class Memory:
     recall = _blocking(memory.Memory.recall)
     profile = _blocking(memory.Memory.profile)
     list = _blocking(memory.Memory.list)
+    list_all = _wrapping(memory.Memory.list_all, _iterated)
     window = _blocking(memory.Memory.window)
     note = _blocking(memory.Memory.note)
     tree = _blocking(memory.Memory.tree)

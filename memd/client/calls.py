@@ -14,6 +14,7 @@ from memd.client.transport.base import NoteStream, OnQueued, Transport
 from memd.credentials.masking import count_masks, mask_message, mask_messages, without_blocking
 from memd.errors import Invalid, Unavailable
 from memd.wire.http import Queued
+from memd.wire.messages import MAX_K
 from memd.wire.zones import with_local_zone
 
 When = datetime | str | float
@@ -172,6 +173,22 @@ class Client:
     ) -> wire.ListReply:
         """A page of notes, turns or sessions, newest first. Pass its `next` as `cursor`."""
         return await self._ask(wire.ListReply, wire.build(wire.GetList, _fields(locals())))
+
+    async def list_all(
+        self,
+        *,
+        space: str,
+        of: Literal["notes", "turns", "sessions"] | None = None,
+        filter: AnyFilter | None = None,
+    ) -> AsyncGenerator[Any, None]:
+        """The items of every page of a `list`, newest first."""
+        cursor = None
+        while True:
+            page = await self.list(space=space, of=of, filter=filter, k=MAX_K, cursor=cursor)
+            for item in page.items:
+                yield item
+            if (cursor := page.next) is None:
+                return
 
     async def window(
         self, session: str, *, space: str, after: str | None = None, wait_ms: int | None = None

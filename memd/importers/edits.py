@@ -8,12 +8,10 @@ That takes marks: `replaces` can name only turns that were stored earlier.
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from memd import wire
 from memd.client.memory import Memory
-from memd.store.forgotten import message_in
-from memd.wire.messages import MAX_K
+from memd.store.imported import message_in
 
 
 @dataclass
@@ -33,7 +31,7 @@ class Edits:
 
     async def apply(self, memory: Memory) -> None:
         for space, session in sorted(self._chats):
-            async for wordings in _reworded(memory, space, session):
+            async for wordings in _messages(memory, space, session):
                 times = {turn.id: self._written(turn) for turn in wordings}
                 async for mark in _marks(memory, space, times):
                     wire.unless_error(await memory.call(mark))
@@ -49,7 +47,7 @@ async def _marks(memory: Memory, space: str, times: dict[str, str]) -> AsyncIter
     if not (older := {id for id, time in times.items() if time < latest}):
         return
     edits = {wire.parse_time(time, "edited") for time in times.values() if time}
-    for id in [note.id async for note in _listed(memory, space=space, filter={"ids": [*times]})]:
+    for id in [note.id async for note in memory.list_all(space=space, filter={"ids": [*times]})]:
         reply = await memory.note(id, space=space)
         # Its words still hold if the newest wording has them, or any other message.
         is_old = older.issuperset(reply.note.turns)
@@ -60,29 +58,17 @@ async def _marks(memory: Memory, space: str, times: dict[str, str]) -> AsyncIter
             yield wire.build(wire.Mark, fields | {"space": space, "note": id})
 
 
-async def _reworded(
+async def _messages(
     memory: Memory, space: str, session: str
 ) -> AsyncIterator[list[wire.StoredTurn]]:
-    """The turns of each message that has several. They are listed together, having one time."""
+    """The turns of each message. They are listed together, having one time."""
     at = None
     messages: dict[str, list[wire.StoredTurn]] = defaultdict(list)
-    async for turn in _listed(memory, space=space, of="turns", filter={"session": session}):
-        if turn.at != at:
-            for wordings in (each for each in messages.values() if len(each) > 1):
-                yield wordings
-            at = turn.at
-            messages.clear()
+    async for turn in memory.list_all(space=space, of="turns", filter={"session": session}):
+        while messages and turn.at != at:
+            yield messages.popitem()[1]
+        at = turn.at
         if message := message_in(turn.id):
             messages[message].append(turn)
-    for wordings in (each for each in messages.values() if len(each) > 1):
+    for wordings in messages.values():
         yield wordings
-
-
-async def _listed(memory: Memory, **request: Any) -> AsyncIterator[Any]:
-    cursor = None
-    while True:
-        page = await memory.list(k=MAX_K, cursor=cursor, **request)
-        for item in page.items:
-            yield item
-        if (cursor := page.next) is None:
-            return

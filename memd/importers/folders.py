@@ -7,13 +7,11 @@ folder's name, or `name@hash` if another folder has that. `meta` holds the name 
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from memd.client.memory import Memory
 from memd.store.ids import digest
 from memd.store.times import micros
-from memd.wire.messages import MAX_K
-from memd.wire.replies import StoredTurn
 
 
 class Version(NamedTuple):
@@ -51,15 +49,11 @@ def name_in(label: str) -> str:
 async def folders_named(memory: Memory, space: str, names: list[str]) -> dict[str, Folder]:
     """By label."""
     folders: dict[str, Folder] = {}
-    wanted, cursor = {"meta": {"folder": names}}, None
-    while True:
-        page = await memory.list(space=space, of="turns", filter=wanted, k=MAX_K, cursor=cursor)
-        for turn in cast(list[StoredTurn], page.items):
-            label, _, name = (turn.key or "").partition("/")
-            if name and label.startswith(str(turn.meta["folder"])):
-                folder = folders.setdefault(label, Folder(label))
-                folder.versions[name].append(Version(turn.id, micros(turn.at), digest(turn.text)))
-                if isinstance(path := turn.meta.get("folder_path"), str):
-                    folder.paths.add(path)
-        if (cursor := page.next) is None:
-            return folders
+    async for turn in memory.list_all(space=space, of="turns", filter={"meta": {"folder": names}}):
+        label, _, name = (turn.key or "").partition("/")
+        if name and label.startswith(str(turn.meta["folder"])):
+            folder = folders.setdefault(label, Folder(label))
+            folder.versions[name].append(Version(turn.id, micros(turn.at), digest(turn.text)))
+            if isinstance(path := turn.meta.get("folder_path"), str):
+                folder.paths.add(path)
+    return folders

@@ -31,15 +31,13 @@ from typing import NamedTuple
 
 from memd import wire
 from memd.store.draft import Draft
+from memd.store.imported import is_document, message_in
 from memd.store.reads import Read, in_parts, number_field, read_items
 from memd.store.records.turns import TurnRecord
 
 MOST_LAPSED = 100_000
 
 _GAP = struct.Struct(">QQQQQQ")
-# Documents stored in format 1 have no `source`.
-_FIRST_DOCUMENT_ID = re.compile(r"[0-9a-f]{16}-[0-9]+")
-_WORDING_ID = re.compile(r"[0-9a-f]{16}(?:-[0-9]+)?-of-([0-9a-f]{16})")
 _LABELS_HASH = re.compile(r"@[0-9a-f]{8}(?=/)")
 _DOCUMENT = "\0"
 _HASH_BYTES = 8
@@ -102,19 +100,6 @@ class Hasher(NamedTuple):
 def _file_in_folder(key: str) -> str:
     """The end of a document's key, which is the same whichever folder around it is imported."""
     return _LABELS_HASH.sub("", "/".join(key.split("/")[-2:]))
-
-
-def is_document(turn: TurnRecord | wire.Turn) -> bool:
-    """Whether it is a file as an import sends it, with its key for a session."""
-    if turn.key != turn.session:
-        return False
-    return turn.source == turn.key or bool(_FIRST_DOCUMENT_ID.fullmatch(turn.id or ""))
-
-
-def message_in(id: str) -> str | None:
-    """What the ids of all wordings of a messenger's message share. None for any other turn's."""
-    found = _WORDING_ID.fullmatch(id)
-    return found[1] if found else None
 
 
 def known_as(turn: TurnRecord | wire.Turn) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import anyio
@@ -14,7 +14,7 @@ from memd.cli.terminal import bold, count, dim, line, paragraph, say
 from memd.client.calls import Client
 from memd.errors import Invalid
 from memd.text.scripts import UNSPACED
-from memd.wire.messages import MAX_K, MAX_NAMES
+from memd.wire.messages import MAX_NAMES
 
 _RELATED = 10
 _RELATED_SCORE = 0.3
@@ -66,9 +66,9 @@ async def _show_findings(
     notes = {note.id: note for note in stored if word.search(note.text)}
     covered = {turn for note in notes.values() for turn in note.turns}
     turns = [
-        item
-        async for item in _everything(memory, space, "turns")
-        if isinstance(item, wire.StoredTurn) and item.id not in covered and _names(item, word)
+        turn
+        async for turn in memory.list_all(space=space, of="turns")
+        if turn.id not in covered and _names(turn, word)
     ]
     near = await memory.recall(subject, space=space, k=_RELATED, budget=0, min_score=_RELATED_SCORE)
     shown = covered | {turn.id for turn in turns}
@@ -105,19 +105,7 @@ async def _show_findings(
 
 
 async def _all_notes(memory: Client, space: str) -> list[wire.Note]:
-    return [n async for n in _everything(memory, space, "notes") if isinstance(n, wire.Note)]
-
-
-async def _everything(
-    memory: Client, space: str, of: Literal["notes", "turns"]
-) -> AsyncIterator[object]:
-    cursor = None
-    while True:
-        page = await memory.list(space=space, of=of, k=MAX_K, cursor=cursor)
-        for item in page.items:
-            yield item
-        if (cursor := page.next) is None:
-            return
+    return [note async for note in memory.list_all(space=space)]
 
 
 def _whole_word(subject: str) -> re.Pattern[str]:

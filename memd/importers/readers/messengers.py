@@ -10,7 +10,7 @@ from msgspec import Struct, ValidationError, convert, field
 from memd.errors import Invalid
 from memd.importers.found import NO_TEXT, Bad, Fields, Found, Namer, Skipped
 from memd.importers.readers.times import read_time
-from memd.store.ids import digest
+from memd.store.imported import wording_id
 
 _NOTICE = Skipped("a notice, such as a call, a pin or an unsent message")
 # The exporter makes up the `content` of these.
@@ -156,8 +156,8 @@ def read_chat(where: str, chat: Chat, namer: Namer) -> Found:
             yield NO_TEXT
         else:
             # With the text in its id, a message that was edited since is one more turn.
-            id = namer.name((chat.session, str(said.id), said.text))
-            id += f"-of-{digest(ascii((chat.session, str(said.id)))):016x}"
+            own = namer.name((chat.session, str(said.id), said.text))
+            id = wording_id(own, chat.session, str(said.id))
             fields = {"speaker": said.speaker, "role": said.role, "text": said.text, "at": said.at}
             meta = titled | _edited(said.edited)
             yield Fields(place, fields | {"id": id, "session": chat.session, "meta": meta})

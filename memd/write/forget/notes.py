@@ -10,6 +10,7 @@ from memd.store import dead, forgotten
 from memd.store.addresses import is_generated, turn_of
 from memd.store.draft import Draft
 from memd.store.ids import note_id, parse_note_id
+from memd.store.imported import is_document
 from memd.store.records import work
 from memd.store.records.notes import NoteRecord
 from memd.store.records.turns import TurnRecord
@@ -122,7 +123,7 @@ async def _cut(draft: Draft, entry: str, cuts: Mapping[int, list[int]]) -> None:
         body = draft.bodies[turn.address]
         text, spans = body.text, body.spans or []
         cut(turn, body, cuts[turn.address])
-        if keeps_out and forgotten.is_document(turn):
+        if keeps_out and is_document(turn):
             gone = [spans[address - turn.address] for address in cuts[turn.address]]
             await sentences.remember(draft, turn.session, text, gone, body.text)
         draft.outgoing.scrub = True

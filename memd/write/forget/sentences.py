@@ -14,6 +14,7 @@ from memd import wire
 from memd.store import forgotten
 from memd.store.draft import Draft
 from memd.store.forgotten import Hasher
+from memd.store.imported import is_document
 from memd.text.sentences import Span, sentences
 
 _BULLET = r"(?:[-*+•]|\d{1,3}[.)])[ \t]"
@@ -44,7 +45,7 @@ async def remember(draft: Draft, key: str, before: str, spans: Sequence[Span], a
 
 async def prepare(draft: Draft, events: Iterable[wire.Turn]) -> None:
     """Load whether anything was cut from those of these turns that are documents."""
-    keys = [event.session for event in events if forgotten.is_document(event)]
+    keys = [event.session for event in events if is_document(event)]
     if keys and (hashes := await forgotten.hasher(draft)).key:
         await draft.fetch(draft.forgotten.load(map(hashes.document, keys)))
 
@@ -52,7 +53,7 @@ async def prepare(draft: Draft, events: Iterable[wire.Turn]) -> None:
 async def text_to_store(draft: Draft, event: wire.Turn) -> str:
     """A new turn's text, less what was forgotten. Words sent on purpose are kept out no longer."""
     text, key = event.text, event.session
-    if not forgotten.is_document(event):
+    if not is_document(event):
         return text
     hashes = await forgotten.hasher(draft)
     if not hashes.key or await draft.find_one(draft.forgotten, hashes.document(key)) is None:

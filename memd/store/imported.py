@@ -1,0 +1,29 @@
+"""The two sorts of imported turn that have versions: a document, and a messenger's message."""
+
+import re
+
+from memd import wire
+from memd.store.ids import digest
+from memd.store.records.turns import TurnRecord
+
+# Documents stored in format 1 have no `source`.
+_FIRST_DOCUMENT_ID = re.compile(r"[0-9a-f]{16}-[0-9]+")
+_WORDING_ID = re.compile(r"[0-9a-f]{16}(?:-[0-9]+)?-of-([0-9a-f]{16})")
+
+
+def is_document(turn: TurnRecord | wire.Turn) -> bool:
+    """Whether it is a file as an import sends it, with its key for a session."""
+    if turn.key != turn.session:
+        return False
+    return turn.source == turn.key or bool(_FIRST_DOCUMENT_ID.fullmatch(turn.id or ""))
+
+
+def wording_id(own: str, session: str, message: str) -> str:
+    """The id of one wording of a message. `own` sets it apart from the message's other wordings."""
+    return f"{own}-of-{digest(ascii((session, message))):016x}"
+
+
+def message_in(id: str) -> str | None:
+    """What the ids of all wordings of a message share. None for any other turn's."""
+    found = _WORDING_ID.fullmatch(id)
+    return found[1] if found else None
