@@ -42,7 +42,7 @@ def add(
         address=_next_address(draft, event.session),
         serial=draft.state.issued.serial,
         id=id,
-        at=micros(event.at) if event.at else published,
+        at=micros(event.at) if event.at else _present(draft, event.key, published),
         utc_offset=offset // timedelta(minutes=1) if offset else 0,
         session=event.session,
         speaker=event.speaker,
@@ -127,6 +127,15 @@ async def remove(draft: Draft, turns: Sequence[TurnRecord]) -> list[TurnRecord]:
 def as_fields(event: wire.Event) -> list[bytes]:
     """An event as a stream entry, for a dead letter."""
     return [part.encode() if isinstance(part, str) else part for part in wire.to_entry(event)]
+
+
+def _present(draft: Draft, key: str | None, published: int) -> int:
+    """The time of a turn that gives none. It follows its key's version even from a fast clock."""
+    if key is None or (address := draft.current.get(key)) is None:
+        return published
+    current = draft.turns[address]
+    is_far_ahead = current.at > draft.now + CLOCK_SLACK
+    return max(published, (current.displaced_at or 0) if is_far_ahead else current.at)
 
 
 def _deadline(event: wire.Turn, published: int) -> int | None:

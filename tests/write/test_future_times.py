@@ -1,5 +1,7 @@
 """A turn dated far ahead, as by a wrong clock, keeps its `at` and harms no other."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from harness.checker import check
@@ -68,3 +70,13 @@ async def test_it_stands_in_its_window_where_it_was_published(memory, space):
         await memory.publish(text, space=space, session="s", at=at, wait=True)
     window = await memory.window("s", space=space)
     assert [turn.text for turn in window.turns] == ["One", "Two", "Three"]
+
+
+@pytest.mark.parametrize("between", [[], FAR[:1]])
+async def test_a_version_with_no_time_follows_one_from_a_fast_clock(memory, space, between):
+    door = {"space": space, "key": "door"}
+    for at in datetime.now(UTC) + timedelta(minutes=5), *between:
+        await memory.publish("The door is open", at=at, **door)
+    await memory.publish("The door is shut", **door)
+    assert (await memory.get("door", space=space)).text == "The door is shut"
+    await check(memory.transport, space)

@@ -41,22 +41,15 @@ async def correct_note(
     )
 
 
-async def publish_as_current(
-    memory: Client, text: str, *, space: str, key: str | None, **fields: Any
-) -> Published:
-    """Publish words that hold from now on, whatever was retired or is stored under their key."""
-    fields |= {"space": space, "key": key, "wait": True}
-    before = await memory.get(key, space=space) if key else None
-    published = await memory.publish(text, **fields)
-    # Only the server's clock can tell that the key's version is dated later, so it is tried first.
-    if key and before and (after := await memory.get(key, space=space)) and after.id == before.id:
-        published = await memory.publish(text, at=before.at, **fields)
+async def publish_as_current(memory: Client, text: str, *, space: str, **fields: Any) -> Published:
+    """Publish words that hold from now on, even if they were retired before."""
+    published = await memory.publish(text, space=space, wait=True, **fields)
     await _revive(memory, space, published.notes or [])
     return published
 
 
 async def _revive(memory: Client, space: str, ids: list[str]) -> None:
-    """Saying a retired note again does not undo its mark. Saving it on purpose should."""
+    """Only a user undoes a mark by saying its note again. Saving it on purpose should too."""
     if not ids:
         return
     page = await memory.list(space=space, filter={"ids": ids[:MAX_K]}, k=MAX_K)

@@ -84,22 +84,12 @@ async function replace(space, note, fields) {
   const pick = (from, names) => Object.fromEntries(names.map((name) => [name, from?.[name]]));
   const same = { ...pick(note, KEPT_OF_NOTE), ...pick(turn, KEPT_OF_TURN), key, pin: note.pinned };
   const event = { ...same, ...fields, zone, notes: true, replaces: [note.id] };
-  const before = key && (await currentVersion(space, key));
-  let [stored] = await space.send([event]);
-  // A version that is dated later stays current, unless the correction takes its time.
-  const isNew = before && !before.id.startsWith(event.id);
-  if (isNew && (await currentVersion(space, key))?.id === before.id) {
-    [stored] = await space.send([{ ...event, id: `${event.id}-later`, at: before.at }]);
-  }
+  const [stored] = await space.send([event]);
 
-  // Saying a retired note again does not undo its mark, but choosing its words here should.
+  // Only a user undoes a mark by saying its note again, but choosing its words here should too.
   const made = await space.find("notes", stored.notes);
   const retired = made.filter((each) => each.outdated && !each.superseded_by);
   await space.send(retired.map((each) => ({ type: "mark", note: each.id, outdated: false })));
-}
-
-async function currentVersion(space, key) {
-  return (await space.page("turns", { k: 1, filter: { key } })).items[0];
 }
 
 async function isWholeTurn(space, note) {
