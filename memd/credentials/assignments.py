@@ -20,7 +20,8 @@ _ASSIGNMENT = re.compile(
 )
 _STANDS_FOR_ANOTHER = re.compile(
     rb"""
-      ^[\s$%<{\[(/~.,+=*&!\\] | \$[{(A-Z] | \{\w*\} | :// | \[masked-  # A template or a path.
+      ^[\s$%<{\[(/~.,+=*&!\\] | \{\w*\} | :// | \[masked-  # A template or a path.
+    | \$ (?: [{(] | [A-Z][A-Z0-9_]*+(?![a-z]) )
     | ^[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$ | ^[A-Z]+_[A-Z0-9_]+$  # Another variable.
     | ^(?i: true|false|none|null|nil|undefined|required|optional|prompt|\d{1,5}|0x\w+|x+ )[*?]*$
     | ^\d{4}-\d\d-\d\d
@@ -28,12 +29,17 @@ _STANDS_FOR_ANOTHER = re.compile(
     """,
     re.VERBOSE,
 )
-_BRACKET = re.compile(rb"[(\[{<]")
+_CALL_OR_INDEX = re.compile(rb"[\w.:?>-]*+[(\[{<]")
+_SETTING = re.compile(rb"[\w.-]*(?i:password) ?= ?|[ ]+(?:- )?[\w.-]*(?i:password): +")
+_TYPE_OR_VARIABLE = re.compile(
+    rb"(?i:pass|pw|secret)|^(?:[A-Z][a-z]+\d*){2,}$|^[a-z]+_|^(?:u?int|bytes|str|utf)\d+$"
+)
 _LETTERS_AND_DIGITS = re.compile(rb"(?=.*[A-Za-z])(?=.*[0-9])\S+")
 _NOT_IN_CODE = re.compile(rb"[!@#]")
 _LABEL_OR_ROUTE = re.compile(rb"[ /]")
 _CLOSING = b".,:)]}"
 _LEAST_UNDER_A_SHORT_NAME = 6
+_LONGEST_NAME = 128
 
 
 def assigned_passwords(text: bytes) -> Iterator[tuple[int, int]]:
@@ -54,7 +60,7 @@ def is_assigned_password(name: str, value: str) -> bool:
 def _is_password(match: re.Match[bytes], value: bytes) -> bool:
     """The less it is like an environment variable, the more its value must look like a secret."""
     name, sign, bare = match["name"], match["sign"], match["bare"]
-    if bare and _BRACKET.search(bare):
+    if bare and _CALL_OR_INDEX.match(bare):
         return False
     # `RENDER_PASS` holds no password, and `f(PASSWORD=given)` is code.
     if name.isupper() and name.startswith(b"PASS") and sign == b"=":
@@ -72,4 +78,14 @@ def _is_password(match: re.Match[bytes], value: bytes) -> bool:
         is_yaml = sign.startswith(b":") and bare == value and not is_type
         if sign == b"=" or is_yaml:
             return True
-    return b"=" in sign and bool(_NOT_IN_CODE.search(value))
+    return (b"=" in sign and bool(_NOT_IN_CODE.search(value))) or _is_setting(match, value)
+
+
+def _is_setting(match: re.Match[bytes], value: bytes) -> bool:
+    """Whether it is a whole line of an INI or properties file, or an indented one of YAML."""
+    text, (start, end) = match.string, match.span("bare")
+    before = text[max(start - _LONGEST_NAME, 0) : start].rpartition(b"\n")[2]
+    ends_line = match["bare"] == value and text[end : end + 1] in (b"", b"\r", b"\n")
+    is_long = len(value) >= _LEAST_UNDER_A_SHORT_NAME
+    is_secret = is_long and not _TYPE_OR_VARIABLE.search(value)
+    return ends_line and is_secret and bool(_SETTING.fullmatch(before))

@@ -95,6 +95,11 @@ def test_a_token_in_a_link_is_masked(link):
         ("https://example.com/in?password={}&from=a@b.io&page=2", "s3cr3t!x"),
         ("Use DB_PASSWORD={}.", "tiger"),
         ("DB_PASSWORD={}", "k9" * 100),
+        ("DB_PASSWORD={}", "k9$Tq2(x"),
+        ("DB_PASSWORD={}", "x#9[Lm4"),
+        ("db:\n  host: db\n  password: {}\n  port: 5432", "hunter22"),
+        ("spring.datasource.password={}", "Hunter22"),
+        ("[client]\r\npassword = {}\r\nport = 3306", "9xk2mq"),
     ],
 )
 def test_an_assigned_password_is_masked_once(line, password):
@@ -115,6 +120,9 @@ def test_an_assigned_password_is_masked_once(line, password):
         *("PASSWORD_FILE=db1.txt", "PASSWORD=/run/secrets/db", "PASSWORD=op://dev/db/login"),
         *("PASSWORD=\nPORT=5432", 'print("PASSWORD=" + pw + "!")', "ana ALL=NOPASSWD: ALL"),
         *("**DB_PASSWORD=true**", 'RESET_PASSWORD="auth/reset"', 'FORGOT_PASSWORD="Forgot it?"'),
+        *("PASSWORD=db-$STAGE", "PASSWORD=vault.read(key)", "PASSWORD=$env->get(1)"),
+        *("    password: Base64Str", "    password: bytes32", "password = new_value1"),
+        *("password = password1", "    password = field22", "password: Tiger123"),
         *("SECOND_PASS=h264", 'LAST_PASS="2025-03-01T10:00"'),
         *('BAD_PASSWORD = "Use 8 letters"', "The wifi password: Tiger123!", "my password is tiger"),
     ],
