@@ -67,6 +67,12 @@ _SCRIPT_COSTS = (
     (0x3040, 0x30FF, 0.85),  # Kana
     (0xFF01, 0xFF1F, 1.5),  # Full-width punctuation
 )
+# The first level of each standard holds its language's commonest characters.
+_COMMON_HAN_COSTS = (
+    ("gb2312", b"\xb0", b"\xd8", 1.05),
+    ("big5", b"\xa4", b"\xc7", 2.0),
+    ("euc_jp", b"\xb0", b"\xd0", 2.0),
+)
 
 _MOST_REMEMBERED = 1 << 15
 _remembered: dict[int, int] = {}
@@ -105,8 +111,9 @@ def _estimate(text: str) -> int:
 def _character_cost(character: str) -> float:
     point = ord(character)
     if 0x4E00 <= point <= 0x9FFF:
-        # The first level of GB 2312 is the 3,755 commonest characters.
-        return 1.05 if b"\xb0" <= character.encode("gb2312", "ignore") < b"\xd8" else 2.0
+        for encoding, start, stop, cost in _COMMON_HAN_COSTS:
+            if start <= character.encode(encoding, "ignore") < stop:
+                return cost
     if 0xAC00 <= point <= 0xD7A3:
         # EUC-KR has a two-byte code for each of the 2,350 syllables in common use.
         return 0.95 if len(character.encode("euc_kr")) == 2 else 3.0
