@@ -26,6 +26,19 @@ services:
     volumes: ["redis:/data"]
     restart: unless-stopped
 
+  # Forgotten words stay in the append-only file until Redis writes a new one.
+  rewrite:
+    image: redis:8.8
+    user: redis
+    init: true
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?}
+    command: [sh, -c, "while sleep 600; do redis-cli -h redis BGREWRITEAOF; done"]
+    read_only: true
+    cap_drop: [ALL]
+    restart: unless-stopped
+    depends_on: [redis]
+
   mosquitto:
     image: eclipse-mosquitto:2.0
     user: mosquitto

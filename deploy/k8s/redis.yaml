@@ -55,6 +55,24 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /data}
+        # Forgotten words stay in the append-only file until Redis writes a new one.
+        - name: rewrite
+          image: redis:8.8
+          command:
+            - sh
+            - -c
+            - trap exit TERM; while sleep 600 & wait $!; do redis-cli -h 127.0.0.1 BGREWRITEAOF; done
+          env:
+            - name: REDISCLI_AUTH
+              valueFrom:
+                secretKeyRef: {name: memd-redis, key: password}
+          resources:
+            requests: {cpu: 1m, memory: 8Mi}
+            limits: {memory: 32Mi}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
   volumeClaimTemplates:
     - metadata:
         name: data

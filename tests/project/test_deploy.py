@@ -21,7 +21,7 @@ import yaml
 from anyio.to_thread import run_sync
 
 import memd
-from harness.servers import free_port, plain_redis, wait_until
+from harness.servers import free_port, plain_redis, redis_binary, wait_until
 from harness.services import MEMD, Service, mosquitto, password_file, program, variables
 from memd.config import SECRETS, Settings, variable
 from memd.daemon.worker import open_worker
@@ -73,10 +73,9 @@ def pod(manifests, tmp_path_factory):
             yield service.wait_for()
 
 
-def container(manifests, kind):
+def container(manifests, kind, index=0):
     [workload] = [each for each in manifests.values() if each["kind"] == kind]
-    [only] = workload["spec"]["template"]["spec"]["containers"]
-    return only
+    return workload["spec"]["template"]["spec"]["containers"][index]
 
 
 def docker_words(instruction):
@@ -199,6 +198,29 @@ def test_prometheus_evaluates_the_alerts_on_metrics_that_exist(pod, tmp_path):
             server.kill()
     # Nothing is scraped, which is one alert's concern and no other's.
     assert [rule["name"] for rule in rules if rule["alerts"]] == ["MemdNoWorker"]
+
+
+@pytest.mark.parametrize("where", ["compose", "k8s"])
+def test_the_shipped_redis_drops_deleted_words_from_its_files(compose, manifests, tmp_path, where):
+    def is_on_disk():
+        with suppress(FileNotFoundError):  # A rewrite has just replaced it.
+            return any(b"quillfeather" in path.read_bytes() for path in tmp_path.rglob("*.aof"))
+        return True
+
+    own = compose["rewrite"] if where == "compose" else container(manifests, "StatefulSet", 1)
+    *shell, script = own["command"]
+    with plain_redis(tmp_path, flags=compose["redis"]["command"][1:]) as store:
+        with redis.Redis(port=store.port, password="secret") as client:
+            client.set("turn", "quillfeather")
+            client.delete("turn")
+        assert is_on_disk()
+        script = re.sub(r"-h \S+", f"-p {store.port}", script).replace("600", "0.2")
+        environ = {"PATH": f"{redis_binary().parent}:{os.defpath}", "REDISCLI_AUTH": "secret"}
+        with subprocess.Popen([*shell, script], env=environ) as loop:
+            try:
+                wait_until(lambda: not is_on_disk())
+            finally:
+                loop.terminate()
 
 
 async def test_compose_serves_the_example_device_and_the_brokers_acl_holds(compose, tmp_path):
