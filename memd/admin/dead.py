@@ -36,7 +36,7 @@ async def notices(store: Store, space: str | None, entries: Sequence[str] = ()) 
     """Oldest first: all, or those of one space, or just these entries."""
     found = [
         notice
-        async for _, notice in listed(store)
+        async for notice in _listed(store)
         if space in (None, notice.space) and (not entries or notice.entry in entries)
     ]
     if missing := set(entries) - {notice.entry for notice in found}:
@@ -44,12 +44,11 @@ async def notices(store: Store, space: str | None, entries: Sequence[str] = ()) 
     return found
 
 
-async def listed(store: Store) -> AsyncIterator[tuple[bytes, Notice]]:
-    """Every notice, with its own id in `memd:dead`."""
+async def _listed(store: Store) -> AsyncIterator[Notice]:
     start = b"-"
     while page := await store.redis.call("XRANGE", store.keys.dead, start, "+", "COUNT", _PAGE):
-        for id, fields in page:
-            yield id, msgspec.convert(as_text(fields), Notice)
+        for _, fields in page:
+            yield msgspec.convert(as_text(fields), Notice)
         start = b"(" + page[-1][0]
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from memd.admin.dead import Notice, listed
+from memd.admin.dead import Notice
 from memd.credentials.masking import mask_entry, mask_text
 from memd.store import dead
 from memd.store.draft import Draft, Stale
@@ -29,9 +29,9 @@ async def _mask_notice(store: Store, notice: Notice) -> None:
     if masked != notice:
         keys = store.keys
         fields = {name: value for name, value in msgspec.to_builtins(masked).items() if value}
-        old = [("XDEL", keys.dead, id) async for id, each in listed(store) if each == notice]
-        if old:
-            await store.redis.batch([*old, outgoing.burial(keys, fields)])
+        name = outgoing.letter_name(notice.entry, notice.space or "")
+        if old := await store.redis.call("HGET", keys.dead_index, name):
+            await store.redis.batch([("XDEL", keys.dead, old), outgoing.burial(keys, fields)])
 
 
 async def _mask_spaceless(store: Store, entry: str) -> None:

@@ -78,9 +78,14 @@ async def drop_spaceless(redis: Connection, keys: Keys, entries: Collection[str]
     await redis.call("ZREM", keys.spaceless_deadlines, *entries)
 
 
+def letter_name(entry: str, space: str) -> str:
+    """Its field in the index of dead letters."""
+    return f"{entry} {space}"
+
+
 def burial(keys: Keys, notice: Mapping[str, str]) -> Command:
     """The command that lists a dead letter. The notice says why, and holds no text."""
-    name = f"{notice['entry']} {notice.get('space', '')}"
+    name = letter_name(notice["entry"], notice.get("space", ""))
     return _BURY([keys.dead, keys.dead_index], [name, *chain.from_iterable(notice.items())])
 
 
@@ -95,7 +100,7 @@ async def unbury(redis: Connection, keys: Keys, space: str, entries: Collection[
     remain = await redis.batch([("HEXISTS", letters, entry) for entry in entries])
     await redis.batch(
         [
-            _UNBURY([keys.dead, keys.dead_index], [f"{entry} {space}"])
+            _UNBURY([keys.dead, keys.dead_index], [letter_name(entry, space)])
             for entry, remains in zip(entries, remain, strict=True)
             if not remains
         ]
