@@ -2,13 +2,14 @@
 
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import anyio
 import msgspec
 import pytest
 
 from harness.ailing import ailing, ailing_worker
-from harness.checker import at_rest, check, texts
+from harness.checker import at_rest, check, texts, where_is
 from harness.servers import plain_redis
 from memd import wire
 from memd.admin import dead
@@ -16,7 +17,10 @@ from memd.client.opening import open_memory
 from memd.config import Settings
 from memd.daemon.embedded import running
 from memd.errors import Unavailable
+from memd.store.ids import note_id, note_number
 from memd.store.records.state import FORMAT, decode_state
+from memd.write.queue import poison, retries
+from tests.write.test_poison import POISON, choking
 
 
 @contextmanager
@@ -179,3 +183,20 @@ async def test_neighbours_follow_time_in_a_space_that_was_stored_out_of_order(tm
             notes = (await memory.recall("What is my puppy called?", space="late")).notes
             [name] = [note for note in notes[:2] if note.text == "Biscuit"]
             assert 'answering "Your puppy\'s name?"' in name.context
+
+
+async def test_a_forget_reaches_a_turn_that_format_1_set_aside(tmp_path, models, monkeypatch):
+    monkeypatch.setattr(retries, "WAITS_SECONDS", (3600,))
+    models, note = choking(models), note_id(note_number("aside", None, None, POISON))
+    with sample(tmp_path, 1) as (server, settings):
+        list_released_worker(server)
+        async with running(settings, models) as worker, open_memory(settings, 60) as memory:
+            with monkeypatch.context() as released:
+                released.setattr(poison, "_notes_of", AsyncMock(return_value=[]))
+                await memory.publish(POISON, space="aside")
+                await at_rest(worker.store, "aside")
+            server.call("ZREM", "sample:workers", "recall:1:released")
+            await migrated(server, worker, "aside")
+            assert len(await dead.notices(worker.store, "aside")) == 1
+            await memory.forget(space="aside", note=note)
+            assert await where_is(memory.transport, "zither") == []

@@ -13,11 +13,13 @@ from memd.inference.subjects import SUBJECTS
 from memd.notes.labelling import label_generated, label_pieces
 from memd.notes.pieces import pieces_of
 from memd.notes.refresh import refresh_notes
+from memd.store import dead
 from memd.store.addresses import turn_of
 from memd.store.draft import Draft
 from memd.store.indexes import tags
 from memd.store.records.rows import Row
 from memd.store.records.state import FORMAT, Migrating
+from memd.write import aside
 from memd.write.queue.jobs import STEP_PIECES
 from memd.write.sessions import add_to_session, notice_late_turns
 
@@ -82,6 +84,10 @@ async def _next_addresses(draft: Draft) -> list[int]:
             return chosen
         room -= len(left) * turn.weight
         progress.reached = turn.order
+        if turn.failed and not turn.unmade:
+            # Format 1 did not list it under its notes, where a forget looks. Failing again does.
+            await dead.drop_under(draft, "id", [turn.id])
+            await aside.queue_again(draft, None, turn)
     if len(places) < STEP_PIECES:
         draft.state.migration = Migrating()
     return chosen
