@@ -38,7 +38,7 @@ class NotFound(MemdError):
 
 
 def no_such_note(space: str) -> NotFound:
-    return NotFound(f"space {space!r} has no such `note`")
+    return NotFound(f"space {space!r} has no such note; check the note's id, and the space")
 
 
 class Forbidden(MemdError):

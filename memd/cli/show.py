@@ -51,14 +51,20 @@ def reply(answer: wire.Reply) -> Iterator[str]:
         case wire.Forgotten(turns=0):
             yield "No turn matched."
         case wire.Forgotten():
-            yield f"Forgot what matched in {count(answer.turns, 'turn')}."
+            yield f"Erased. It was in {count(answer.turns, 'turn')}."
         case wire.Done():
             yield "Done."
 
 
+def _repeats(item: wire.Note) -> str:
+    if (times := len(item.turns)) < 2:
+        return ""
+    return f"in {times} versions" if item.key else f"said {times} times"
+
+
 def note(item: wire.Note, *, scored: bool = False, with_space: bool = False) -> Iterator[str]:
     marks = [
-        f"said {len(item.turns)} times" if len(item.turns) > 1 else "",
+        _repeats(item),
         f"superseded by {item.superseded_by}" if item.superseded_by else "",
         "outdated" if item.outdated and not item.superseded_by else "",
         "pinned" if item.pinned else "",

@@ -45,6 +45,12 @@ def test_correct_keeps_the_speaker_and_the_pin(memd, space):
     assert len(memd.turns(space)) == 2
 
 
+def test_correct_shows_what_it_replaced(memd, space):
+    old = publish(memd, space, "Call me Annie")
+    shown = memd("correct", old, "Call me Ana", "--space", space).partition("It replaces:")[2]
+    assert "Call me Annie" in shown and "superseded by" in shown
+
+
 def test_corrections_survive_an_export_and_import_under_another_name(memd, space):
     tea, bees, _ = (
         publish(memd, space, text, "--id", id)

@@ -36,7 +36,11 @@ async def correct(
         raise Invalid("new text makes the note outdated, so it takes no --outdated or --current")
     async with connected(settings) as memory:
         stored = await correct_note(memory, space, note, text, kind)
-    say_json(stored) if json else say(*show.reply(stored))
+        if json:
+            say_json(stored)
+        else:
+            say(*show.reply(stored), "It replaces:")
+            say(*show.note((await memory.note(note, space=space)).note))
 
 
 async def pin(

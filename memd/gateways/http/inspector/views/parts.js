@@ -32,7 +32,11 @@ export const badges = (note) => [
   note.pinned && h("span.badge.pinned", "pinned"),
   note.outdated && h("span.badge.old", note.superseded_by ? "superseded" : "retired"),
   note.links.some((link) => link.kind === "updates") && h("span.badge.new", "update"),
-  note.turns.length > 1 && h("span.badge", `said ${note.turns.length} times`),
+  note.turns.length > 1 &&
+    h(
+      "span.badge",
+      note.key ? `in ${note.turns.length} versions` : `said ${note.turns.length} times`,
+    ),
   note.generated && h("span.badge", "generated"),
 ];
 
