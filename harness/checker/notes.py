@@ -122,8 +122,10 @@ def check_corrections(space):
             verdicts.marked_kind(corrections),
         ):
             yield f"note {number} does not follow its marks"
-        word = verdicts.last_word(corrections, (row.at, row.serial))
         said_in = {turn_of(each.address) for each in space.rows_of[number]}
+        on_purpose = [t for a in said_in if not verdicts.carries_over(t := space.turns[a])]
+        latest = space.turns[turn_of(row.address)]
+        word = verdicts.last_word(corrections, max(on_purpose or [latest], key=lambda t: t.order))
         replaced = {e.note for e in note.edges if e.stated and not e.newer}
         links = [e for e in note.edges if e.kind == "replaces" and e.newer]
         successors = [e.note for e in links if not e.stated and e.note not in replaced]

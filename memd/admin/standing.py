@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from memd import wire
+from memd.facts.corrections import last_saying
 from memd.facts.verdicts import is_pinned, is_retired, last_word, marked_kind, pin_mark
 from memd.store.addresses import turn_of
 from memd.store.ids import note_id, parse_note_id
@@ -63,7 +64,9 @@ async def standing_of(space: Space, id: str, replaces: Sequence[str]) -> Standin
     await space.fetch(space.turns.load([*versions, *(turn_of(note.latest) for note in notes)]))
 
     verdicts = {
-        note.number: _outdated(space.corrections_of(note.number), latest)
+        note.number: _outdated(
+            space.corrections_of(note.number), await last_saying(space, note.number, latest)
+        )
         for note in notes
         if (latest := space.turns.get(turn_of(note.latest)))
     }
@@ -72,7 +75,7 @@ async def standing_of(space: Space, id: str, replaces: Sequence[str]) -> Standin
     return Standing(
         own,
         verdicts,
-        is_retired(space.corrections_of(turn.address), turn.order, None),
+        is_retired(space.corrections_of(turn.address), turn, None),
         any(version.at == turn.at for version in space.turns.found(versions)),
     )
 
@@ -108,10 +111,10 @@ async def _notes_of(space: Space, turns: Sequence[TurnRecord]) -> list[int]:
 
 def _outdated(corrections: Corrections, latest: TurnRecord) -> dict[str, Verdict]:
     """Only by somebody's word: the rules and an LLM judge the copy for themselves."""
-    word = last_word(corrections, latest.order)
+    word = last_word(corrections, latest)
     if word is None or (isinstance(word, Mark) and word.annotation):
         return {"outdated": Verdict(None)}
-    return {"outdated": Verdict(is_retired(corrections, latest.order, None), word.at)}
+    return {"outdated": Verdict(is_retired(corrections, latest, None), word.at)}
 
 
 def _pin_and_kind(corrections: Corrections, turn: TurnRecord) -> dict[str, Verdict]:

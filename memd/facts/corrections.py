@@ -4,19 +4,29 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from memd.facts.verdicts import Retirement, last_word, marked_kind, pin_mark, retirement
+from memd.facts.verdicts import (
+    Retirement,
+    carries_over,
+    last_word,
+    marked_kind,
+    pin_mark,
+    retirement,
+)
+from memd.store.addresses import turn_of
 from memd.store.draft import Draft
 from memd.store.indexes import relations
 from memd.store.records import work
 from memd.store.records.corrections import UNCORRECTED, Corrections, Mark, Replacement
 from memd.store.records.notes import Edge, NoteRecord
 from memd.store.records.rows import Row
+from memd.store.records.turns import TurnRecord
 from memd.store.space import Space
 
 _MARKS_KEPT = 100
 _FIRST_PIECES = 16
 """A replacing turn is represented by the first of these that was not forgotten."""
 _MOST_LINKS = 32
+_VERSIONS_READ = 64
 
 
 def add_mark(draft: Draft, number: int, mark: Mark) -> None:
@@ -105,6 +115,20 @@ async def first_notes(space: Space, turns: Iterable[int]) -> dict[int, list[int]
     return {turn: [notes[a] for a in each if a in notes] for turn, each in pieces.items()}
 
 
+async def last_saying(
+    space: Space, note: int, latest: TurnRecord, as_of: int | None = None
+) -> TurnRecord:
+    """A note's latest turn or, if that only carries it over, the last that said it on purpose."""
+    if not (carries_over(latest) and space.corrections_of(note).replacements):
+        return latest
+    [places] = await space.get(space.read_repeats([note], _VERSIONS_READ, as_of))
+    addresses = [place.address for place in places]
+    await space.fetch(space.occurrences.load(addresses), space.turns.load(map(turn_of, addresses)))
+    # A draft still lists the places of the occurrences that it is removing.
+    turns = space.turns.found(turn_of(each) for each in addresses if space.occurrences.get(each))
+    return next((turn for turn in turns if not carries_over(turn)), latest)
+
+
 async def settle(draft: Draft, notes: Sequence[NoteRecord]) -> None:
     """Set whether each note is outdated or pinned. Its latest row and corrections are loaded."""
     await withdraw_forgotten(draft, [note.number for note in notes])
@@ -116,11 +140,14 @@ async def settle(draft: Draft, notes: Sequence[NoteRecord]) -> None:
     await draft.fetch(
         draft.notes.load(row.note for row in draft.rows.found(addresses)),
         draft.notes.load(edge.note for note in notes for edge in note.edges if edge.stated),
+        draft.turns.load(turn_of(note.latest) for note in notes if known[note.number]),
     )
     decided = []
     for note in notes:
-        row = draft.rows[note.latest]
-        word, successor = last_word(known[note.number], (row.at, row.serial)), None
+        row, word, successor = draft.rows[note.latest], None, None
+        if known[note.number]:
+            said = await last_saying(draft, note.number, draft.turns[turn_of(note.latest)])
+            word = last_word(known[note.number], said)
         if isinstance(word, Replacement):
             own = draft.rows.found(pieces[word.turn])
             # A turn that says a note again does not replace it.

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from memd import wire
+from memd.store.imported import is_document
 from memd.store.records.corrections import Corrections, Mark, Replacement
 from memd.store.records.turns import TurnRecord
 
@@ -19,25 +20,42 @@ class Retirement(NamedTuple):
     successor: int | None = None
 
 
+def carries_over(turn: TurnRecord) -> bool:
+    """Whether it is a version of a file, which has a note again only because that part stayed."""
+    return is_document(turn) and turn.pieces > 1 and turn.replaces is None
+
+
 def last_word(
-    corrections: Corrections, said: tuple[int, int], as_of: int | None = None
+    corrections: Corrections, said: TurnRecord, as_of: int | None = None
 ) -> Mark | Replacement | None:
     """What decides whether a note is outdated. None leaves that to the rules.
 
-    `said` is the time and serial of its latest turn: saying it again undoes a replacement.
+    `said` is its latest turn. Saying it again undoes a replacement and, from a user, a mark too.
     """
-    at, serial = said
     standing = [
         each
         for each in corrections.replacements
-        if (as_of is None or each.at <= as_of) and (serial < each.serial or at < each.at)
+        if (as_of is None or each.at <= as_of) and (not _follows(said, each) or carries_over(said))
     ]
     replacement = max(standing, key=lambda each: each.serial, default=None)
-    mark = _last([each for each in corrections.marks if each.outdated is not None], as_of)
+    marks = [each for each in corrections.marks if each.outdated is not None]
+    mark = _last([each for each in marks if not _takes_back(said, each)], as_of)
     if mark is None or (replacement and (mark.annotation or mark.serial < replacement.serial)):
         return replacement
     # To mark a replaced note as outdated agrees with the replacement, which says more.
     return replacement if replacement and mark.outdated else mark
+
+
+def _follows(turn: TurnRecord, word: Mark | Replacement) -> bool:
+    # A mark's serial is that of the turn before it, and a replacement's is its own turn's.
+    first = word.serial + 1 if isinstance(word, Mark) else word.serial
+    return turn.serial >= first and turn.at >= word.at
+
+
+def _takes_back(turn: TurnRecord, mark: Mark) -> bool:
+    """An assistant or a file may repeat what was found to be wrong. A user knows better."""
+    is_users = turn.role == "user" and not (turn.source or is_document(turn))
+    return bool(mark.outdated) and not mark.annotation and is_users and _follows(turn, mark)
 
 
 def retirement(
@@ -51,7 +69,7 @@ def retirement(
     return (by_rules or Retirement(word.at)) if word.outdated else None
 
 
-def is_retired(corrections: Corrections, said: tuple[int, int], as_of: int | None) -> bool:
+def is_retired(corrections: Corrections, said: TurnRecord, as_of: int | None) -> bool:
     """Whether it is outdated by somebody's word, and not only by the rules."""
     return retirement(last_word(corrections, said, as_of), None, None) is not None
 

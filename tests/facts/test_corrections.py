@@ -1,6 +1,7 @@
 """`replaces` and `mark`: somebody's word on what holds."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
@@ -106,6 +107,24 @@ async def test_saying_a_replaced_note_again_makes_it_current(ana):
     assert await ana.outdated() == {COFFEE}
 
 
+@pytest.mark.parametrize(
+    ("fields", "stays_retired"),
+    [({}, False), ({"role": "assistant"}, True), ({"source": "diet.md"}, True)],
+)
+async def test_only_a_user_takes_a_mark_back_by_saying_it_again(ana, fields, stays_retired):
+    tea = await ana.note(TEA, at="2025-01-01", **fields)
+    await ana.mark(tea, outdated=True, at="2025-03-01")
+    await ana.says(TEA, at="2025-02-01", **fields)
+    assert await ana.outdated() == {TEA}
+    again = await ana.says(TEA, at="2025-06-01", **fields)
+    for _ in range(2):
+        assert (await ana.get(tea)).outdated == stays_retired
+        assert await ana.outdated(as_of="2025-04-01") == {TEA}
+        await ana.reindex()
+    await ana.memory.forget(space=ana.space, turn=again.id)
+    assert await ana.outdated() == {TEA}
+
+
 async def test_a_document_that_quotes_a_replaced_rule_does_not_bring_it_back(ana):
     rule = await ana.note("Always deploy on Fridays.")
     await ana.says("Never deploy on a Friday.", replaces=[rule])
@@ -191,7 +210,6 @@ async def test_a_mark_outlasts_a_reindex_that_would_split_its_turn_anew(ana, mon
 async def test_a_retired_note_is_kept_and_marked_in_the_context(ana):
     tea = await ana.note(TEA, at="2025-01-01")
     await ana.mark(tea, outdated=True, id="once")
-    await ana.says(TEA)
     reply = await ana.memory.recall("Tee", space=ana.space)
     assert (reply.notes[0].outdated, reply.notes[0].superseded_by) == (True, None)
     assert "superseded" in reply.context
@@ -247,9 +265,10 @@ def test_an_llms_mark_gives_way_to_anybodys_word():
     own = Mark("a", 1, 1, outdated=False, kind="rule")
     written = Mark("b", 9, 9, outdated=True, kind="event", annotation=7)
     replacement = Replacement(turn=5, at=2, serial=2, names_note=True)
-    assert last_word(Corrections((written,)), (0, 0)) == written
-    assert last_word(Corrections((own, written)), (0, 0)) == own
-    assert last_word(Corrections((written,), (replacement,)), (0, 0)) == replacement
+    said = SimpleNamespace(at=0, serial=0, role="assistant", key=None, session="s")
+    assert last_word(Corrections((written,)), said) == written
+    assert last_word(Corrections((own, written)), said) == own
+    assert last_word(Corrections((written,), (replacement,)), said) == replacement
     assert marked_kind(Corrections((own, written))) == "rule"
 
 

@@ -280,4 +280,4 @@ async def _add_generated(scope: Scope, items: Sequence[Loaded], detailed: int) -
 
 def _has_own_word(scope: Scope, item: Loaded) -> bool:
     corrections = scope.space.corrections_of(item.hit.note)
-    return last_word(corrections, item.turn.order, scope.as_of) is not None
+    return last_word(corrections, item.turn, scope.as_of) is not None

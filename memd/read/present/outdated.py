@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from memd.facts.corrections import first_notes
+from memd.facts.corrections import first_notes, last_saying
 from memd.facts.verdicts import Retirement, last_word, retirement
 from memd.store.records.corrections import UNCORRECTED, Replacement
 from memd.store.records.notes import NoteRecord
@@ -25,7 +25,8 @@ async def retirements(
 async def _retirement_by(
     space: Space, note: NoteRecord, turn: TurnRecord, as_of: int
 ) -> Retirement | None:
-    word = last_word(space.corrections.get(note.number) or UNCORRECTED, turn.order, as_of)
+    said = await last_saying(space, note.number, turn, as_of)
+    word = last_word(space.corrections.get(note.number) or UNCORRECTED, said, as_of)
     if not isinstance(word, Replacement):
         return retirement(word, None, await _by_rules(space, note, turn, as_of))
     await space.fetch(space.turns.load([word.turn]))

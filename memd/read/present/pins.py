@@ -78,7 +78,7 @@ async def pinned_lines(scope: Scope, turns: list[TurnRecord]) -> list[Line]:
     lines = []
     for turn in turns:
         body = space.bodies.get(turn.address)
-        if body is None or is_retired(space.corrections_of(turn.address), turn.order, scope.as_of):
+        if body is None or is_retired(space.corrections_of(turn.address), turn, scope.as_of):
             continue
         spans = dict(enumerate(body.spans or [], turn.address))
         if {*superseded, *left_out, *changes}.isdisjoint(spans):
@@ -150,5 +150,5 @@ async def _pinned_by_marks(scope: Scope) -> list[Loaded]:
 def _is_shown(scope: Scope, item: Loaded) -> bool:
     corrections = scope.space.corrections_of(item.hit.note)
     own = scope.space.turns.get(turn_of(item.hit.address)) or item.turn
-    is_withdrawn = item.outdated and is_retired(corrections, item.turn.order, scope.as_of)
+    is_withdrawn = item.outdated and is_retired(corrections, item.turn, scope.as_of)
     return is_pinned(corrections, own, scope.as_of) and not is_withdrawn
