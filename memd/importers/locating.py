@@ -1,11 +1,13 @@
 """Telling which of a space's folders a directory is, and not another of its name.
 
 A path is proof: `imported_from`. `moved_to` is a guess, so it is only for the directory that the
-user named. `moved_whole_to` and `untouched_in` need every document to be there, so a `--prune`
-finds none of them gone.
+user named, and `refuse_if_doubtful` lets it stand only where it cannot erase another folder's
+documents. `moved_whole_to` and `untouched_in` need every document to be there, so a `--prune` finds
+none of them gone.
 """
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -88,6 +90,23 @@ class Locator:
         left = (folder for folder in named if _has_left(folder, directory))
         return next((f.label for f in left if self._resembles(f, directory)), None)
 
+    async def refuse_if_doubtful(self, label: str, directory: Directory) -> None:
+        """Two projects made from one template share files too."""
+        folder = self.folder(label)
+        present, unchanged, untouched = self._compare(folder, directory)
+        stored = len(folder.versions)
+        if (
+            label in map(self._seen.get, directory.file_prints)
+            or (present == stored and 2 * unchanged > stored)
+            or (untouched and await self.has_no_path(label))
+        ):
+            return
+        raise Invalid(
+            f"{directory.full_path} may or may not be the folder whose keys begin {label}/: "
+            f"it has {unchanged:,} of that one's {stored:,} documents unchanged. If it is, import "
+            f"it with --as {shlex.quote(label)}. If not, give it a new name with --as"
+        )
+
     def moved_whole_to(self, directory: Directory) -> str | None:
         """The label of a folder whose very files have moved here, with none missing."""
         folder = self.folder(self._by_prints(directory))
@@ -135,8 +154,9 @@ class Locator:
         for name, (current, *_) in folder.versions.items():
             with suppress(OSError, UnicodeError, Invalid, ImportError):
                 file = directory.path / name
-                changed = file.stat().st_mtime_ns // 1000
-                present += 1
+                status = file.stat()
+                changed = status.st_mtime_ns // 1000
+                present += status.st_size > 0
                 if current.id.startswith(content_id(folder.key(name), self.read(file))):
                     unchanged += 1
                     untouched += changed == current.at

@@ -118,6 +118,7 @@ async def _main_and_above(locator: Locator, own: _Place, above: list[_Place]) ->
     guess = None if label else locator.moved_to(own.directory)
     # Inside an imported folder, the path outweighs a guess at a folder from elsewhere.
     if guess and (not found or await locator.has_no_path(guess)):
+        await locator.refuse_if_doubtful(guess, own.directory)
         _add(locator, guess, own, found)
     for place in (each for each in above if each not in found.values()):
         moved = locator.moved_whole_to(place.directory)

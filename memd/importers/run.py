@@ -21,7 +21,7 @@ from memd.importers.found import Bad, Caution, Found, Skipped
 from memd.importers.locating import Locator
 from memd.importers.nesting import share_out
 from memd.importers.readers import documents
-from memd.importers.readers.coding_agents import OPTED_OUT, transcripts_in
+from memd.importers.readers.coding_agents import AMONG_TRANSCRIPTS, OPTED_OUT, transcripts_in
 
 _WANTED_IN_FILE = "text, events, messages or rows"
 _WANTED_IN_FOLDER = (
@@ -51,6 +51,10 @@ class Tally(Struct):
     skipped_because: dict[str, int] = {}
     folders_stored_as: dict[str, str] = {}
     """What the keys begin with, for each folder where that is not its name."""
+
+    def skip(self, why: Skipped, count: int = 1) -> None:
+        self.skipped += count
+        self.skipped_because[why.reason] = self.skipped_because.get(why.reason, 0) + count
 
     @property
     def found(self) -> int:
@@ -83,7 +87,10 @@ class Import:
             self.on_failure(f"{path}: found nothing to import; looked for {wanted}")
 
     async def _add(self, path: Path) -> None:
-        if transcripts := transcripts_in(path):
+        transcripts, other_files = transcripts_in(path)
+        if transcripts:
+            if other_files:
+                self.tally.skip(AMONG_TRANSCRIPTS, other_files)
             kept = walk.without_excluded(path, transcripts, self.options.exclude)
             for transcript in kept:
                 await self._add(transcript)
@@ -149,9 +156,7 @@ class Import:
                 elif isinstance(item, Bad):
                     fail(*item)
                 elif isinstance(item, Skipped):
-                    tally.skipped += 1
-                    reasons = tally.skipped_because
-                    reasons[item.reason] = reasons.get(item.reason, 0) + 1
+                    tally.skip(item)
                 else:
                     if isinstance(item.event, wire.Turn):
                         item.event.unless_forgotten = not self.options.restore_forgotten

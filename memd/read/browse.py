@@ -13,6 +13,7 @@ from memd.read.filters import resolve_scope
 from memd.read.present.load import Loaded, hits_of, load
 from memd.read.present.repeats import latest_visible
 from memd.read.present.show import as_note, as_turns
+from memd.read.present.successors import mark_older_versions
 from memd.read.scope import Scope
 from memd.store.addresses import CLOCK_SLACK, SESSION_SHIFT, TURN_STEP, turn_of
 from memd.store.ids import note_id, parse_note_id
@@ -224,15 +225,7 @@ def _within_size(
 
 async def _marked(space: Space, items: Sequence[Loaded]) -> list[wire.Note]:
     """Notes, with each older version of a key marked as superseded by the current one."""
-    keys = {item.address: item.turn.key for item in items if item.turn.key and item.turn.outdated}
-    await space.fetch(space.current.load(keys.values()))
-    rows = await space.get(space.read_rows(space.current.found(keys.values())))
-    first_notes = dict(zip(rows["address"].tolist(), rows["note"].tolist(), strict=True))
-    for item in items:
-        if item.address in keys:
-            successor = first_notes.get(space.current.get(keys[item.address]))
-            item.superseded_by = None if successor == item.hit.note else successor
-            item.outdated = successor != item.hit.note
+    await mark_older_versions(space, items)
     return [note for item in items if (note := as_note(item))]
 
 

@@ -4,11 +4,11 @@ It is only hashes, under a random key of the space's. Each covers the session or
 well as the text, so it says nothing of the same words anywhere else. Only an imported document is
 known by its whole text alone, so that its file may be copied or renamed. The sentences that were
 cut from a document are hashed with its name and its folder's. A messenger's message is also known
-by its id alone, so that it stays out when it is edited.
+by its id alone, and a document by its key, so that they stay out when they are edited.
 
     forgotten  hash        "key" -> the random key
                            hash of id and text -> nothing if it only expired, else `_FOR_GOOD`
-                           hash of `message_in` an id -> `_FOR_GOOD`
+                           hash of `message_in` an id, or of a document's whole key -> `_FOR_GOOD`
                            hash of session, role and text -> how many copies, by hash of speaker
                            hash of a document's key and text -> nothing: it only lost notes
                            hash of a document's key -> nothing: sentences were cut from it
@@ -144,6 +144,8 @@ async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
         else:
             said += [(turn, text) for text in texts]
             _keep_edits_out(draft, hashes, turn)
+            if _is_whole_file(draft, turn):
+                draft.forgotten[hashes.any_wording(known_as(turn))] = _FOR_GOOD
     await _count_copies(draft, hashes, said)
     if lapsed:
         await _add_lapsed(draft, lapsed)
@@ -180,8 +182,17 @@ async def load_turns(draft: Draft, turns: Iterable[tuple[str, int]]) -> set[tupl
     def has(field: int) -> bool:
         return draft.forgotten.get(field) is not None
 
-    gone = {turn for turn in wanted if any(map(has, fields[turn]))}
-    return gone - {turn for turn, field in shortened.items() if has(field)}
+    def is_gone(turn: tuple[str, int]) -> bool:
+        own, *others = map(has, fields[turn])
+        return any(others) or (own and not (turn in shortened and has(shortened[turn])))
+
+    return set(filter(is_gone, wanted))
+
+
+async def let_edits_in(draft: Draft, document: wire.Turn) -> None:
+    """It was published on purpose, so its later versions are wanted too."""
+    if (hashes := await hasher(draft)).key:
+        del draft.forgotten[hashes.any_wording(known_as(document))]
 
 
 async def recognise(draft: Draft, values: Mapping[str, str | None]) -> dict[str, str]:
@@ -215,10 +226,17 @@ def _keep_edits_out(draft: Draft, hashes: Hasher, turn: TurnRecord) -> None:
         draft.forgotten[hashes.any_wording(message)] = _FOR_GOOD
 
 
+def _is_whole_file(draft: Draft, turn: TurnRecord) -> bool:
+    """Whether a file is forgotten as it stands, and not only a note or an older version of it."""
+    forget = draft.state.forget.event
+    is_named = forget is not None and not forget.note_ids and not turn.has_expired(draft.now)
+    return is_named and is_document(turn) and not turn.outdated and turn.replaces is None
+
+
 def _kept_out_by(hashes: Hasher, name: str, text: int) -> list[int]:
     """The fields of which any one keeps a turn out."""
-    own, message = hashes.turn(name, text), message_in(name)
-    return [own, hashes.any_wording(message)] if message else [own]
+    own, whole = hashes.turn(name, text), name if name.startswith(_DOCUMENT) else message_in(name)
+    return [own, hashes.any_wording(whole)] if whole else [own]
 
 
 async def _count_copies(draft: Draft, hashes: Hasher, said: list[tuple[TurnRecord, int]]) -> None:

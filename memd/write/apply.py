@@ -8,6 +8,7 @@ from memd.llm import agenda, annotate
 from memd.store import dead, forgotten
 from memd.store.draft import Draft
 from memd.store.ids import digest
+from memd.store.imported import is_document
 from memd.store.records import work
 from memd.store.records.turns import TurnRecord
 from memd.store.times import SECOND, micros
@@ -176,6 +177,8 @@ async def _apply_turn(
         if text != event.text and not text.strip():
             _leave_out(draft, event)
             return False
+        if is_document(event) and not event.unless_forgotten:
+            await forgotten.let_edits_in(draft, event)
         turn, outdated = turns.add(draft, id, event, arrival.published, text)
         if turn.notes:
             count_turn(draft.state.language, turn, text)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memd.editors.projects import space_of
+from memd.importers.readers.coding_agents import AMONG_TRANSCRIPTS
 from tests.cli.shell import Shell
 
 ASKED, REMARK, FIXED = "Why does the build fail?", "I will read the log.", "It needed Node 22."
@@ -166,7 +167,9 @@ def test_a_folder_goes_to_each_projects_own_space_without_tool_results(
     (results := folder / "shop/one/tool-results").mkdir(parents=True)
     for number in range(5):
         (results / f"{number}.txt").write_text("error: node 18")
-    assert memd.json("import", folder)["stored"] == 2
+    (folder / "plan.md").write_text("Ship in May")
+    tally = memd.json("import", folder)
+    assert (tally["stored"], tally["skipped_because"][AMONG_TRANSCRIPTS.reason]) == (2, 1)
     assert memd.texts(space) == ["This is shop"]
     assert memd.texts(space_of(other.resolve())) == ["This is other"]
 

@@ -75,7 +75,7 @@ def test_so_does_a_note_that_was_forgotten_from_a_long_message(memd, space, impo
     assert OLD not in str(memd.texts(space))
 
 
-def test_the_wording_that_a_forget_leaves_is_outdated_until_it_is_marked(memd, space, imported):
+def test_forgetting_an_edit_does_not_undo_it(memd, space, imported):
     imported(OLD)
     imported(NEW, 1)
     memd("forget", "--turn", memd.turns(space)[-1]["id"], "--space", space)

@@ -2,12 +2,8 @@
 
 import pytest
 
-from harness.checker import at_rest, check, where_is
-from memd import wire
-from memd.importers.files import Options
-from memd.importers.run import Import
+from tests.importers.document import WORD
 
-WORD = "quillfeather"
 CODE = f"The code of the side door is {WORD} until May."
 
 
@@ -16,40 +12,6 @@ def prose(subject, count=8):
 
 
 TEXT = f"# Doors\n\n{CODE} {prose('doors', 3)}\n\n# Lunch\n\n{prose('lunch')}"
-
-
-class Document:
-    def __init__(self, memory, space, path):
-        self.memory, self.space, self.path = memory, space, path
-
-    async def save(self, text, **options):
-        """Import it with this text. Returns how many were stored, already there and left out."""
-        self.path.write_text(text)
-        run = Import(self.memory, Options(self.space, **options), pytest.fail, lambda *_: None)
-        await run.add(self.path)
-        return run.tally.stored, run.tally.already_there, run.tally.left_out
-
-    async def forget(self, word=WORD, **fields):
-        notes = (await self.memory.list(space=self.space, k=100)).items
-        [note] = [each for each in notes if word in each.text]
-        await self.memory.call(wire.Forget(space=self.space, note=note.id, **fields))
-        return note.text
-
-    async def text(self):
-        key = f"{self.path.parent.name}/{self.path.name}"
-        return (await self.memory.get(key, space=self.space)).text
-
-    async def assert_gone(self, word=WORD):
-        await at_rest(self.memory.transport, self.space)
-        await check(self.memory.transport, self.space)
-        # Other tests' spaces may have the word.
-        keys = await where_is(self.memory.transport, word)
-        assert not [key for key in keys if self.space in key or "{space-" not in key]
-
-
-@pytest.fixture
-def document(memory, space, tmp_path):
-    return Document(memory, space, tmp_path / "office.md")
 
 
 @pytest.mark.parametrize(
@@ -149,3 +111,22 @@ async def test_a_file_that_lost_a_note_and_then_its_key_stays_out(document, memo
     await document.forget()
     await memory.forget(space=space, key=f"{document.path.parent.name}/office.md")
     assert await document.save(TEXT) == (0, 0, 1)
+
+
+@pytest.mark.parametrize("by", ["key", "session", "turn"])
+async def test_a_forgotten_file_stays_out_when_it_is_edited(document, memory, space, by):
+    await document.save(TEXT)
+    turn = await memory.get(document.key, space=space)
+    await memory.forget(space=space, **{by: turn.id if by == "turn" else document.key})
+    assert await document.save(f"{TEXT} Soup is free.") == (0, 0, 1)
+    await document.assert_gone()
+    assert await document.save("Soup is free.", restore_forgotten=True) == (1, 0, 0)
+    assert await document.save("Tea is free.") == (1, 0, 0)
+
+
+async def test_forgetting_an_older_version_keeps_no_edit_out(document, memory, space):
+    await document.save(TEXT)
+    older = await memory.get(document.key, space=space)
+    await document.save("Soup is free.")
+    await memory.forget(space=space, turn=older.id)
+    assert await document.save("Tea is free.") == (1, 0, 0)

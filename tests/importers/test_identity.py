@@ -173,6 +173,31 @@ def test_a_folder_never_prunes_or_outdates_another_of_its_name(
     assert len(memd.texts(space)) == 5
 
 
+@pytest.mark.parametrize("flags", [[], ["--prune"]])
+@pytest.mark.parametrize("name", ["docs", "cellos"])
+def test_a_look_alike_of_a_deleted_folder_is_refused_until_it_is_named(
+    memd, space, stored, tmp_path, flags, name
+):
+    shared = {"licence": "Free to all.", "conduct": "Be kind."}
+    a = folder(tmp_path / "a/docs", bees="Bees.", **shared)
+    assert stored(a) == 3
+    b = folder(tmp_path / "b/docs", cellos="Cellos.", **shared)
+    shutil.rmtree(a)
+    assert "--as docs" in memd.error("import", b, *flags, "--space", space)
+    assert len(memd.texts(space)) == 3
+    stored(b, "--as", name, "--prune")
+    assert stored(b, "--prune") == 0
+    assert ("Bees." in memd.texts(space)) == (name == "cellos")
+
+
+def test_a_fresh_checkout_of_a_deleted_folder_is_that_folder(stored, tmp_path):
+    a = folder(tmp_path / "a/docs", one="One.", two="Two.", three="Three.")
+    assert stored(a) == 3
+    b = folder(tmp_path / "b/docs", one="One.", two="Two.", three="Third.", four="Four.")
+    shutil.rmtree(a)
+    assert stored(b, "--prune") == 2
+
+
 def test_a_folder_is_the_same_when_it_has_moved(memd, space, stored, tmp_path):
     assert stored(folder(tmp_path / "a/docs", one="One.", two="Two.", three="Three.")) == 3
     (tmp_path / "a").rename(tmp_path / "b")

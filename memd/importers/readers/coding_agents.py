@@ -22,6 +22,7 @@ from memd.importers.readers.json_text import Values
 
 _NOT_SAID = Skipped("tool use, thinking, reminders or side chains")
 OPTED_OUT = Skipped("the project or the prompt opted out")
+AMONG_TRANSCRIPTS = Skipped("a document among transcripts; to import it, name the file itself")
 _CAPTURED = Skipped("said on the way to an answer that a hook stored")
 _REPEATED = Skipped("written twice in the transcript")
 # Claude Code keeps these beside its transcripts. They hold tool output and its own notes.
@@ -29,8 +30,11 @@ _SIDE_FOLDERS = {"tool-results", "memory", "session-memory"}
 _OPENING_LINES = 5
 
 
-def transcripts_in(folder: Path) -> list[Path]:
-    """Those under a folder. None if it has more documents than transcripts, as a repository may."""
+def transcripts_in(folder: Path) -> tuple[list[Path], int]:
+    """Those under a folder, and how many documents are among them.
+
+    There are none if it has more documents than transcripts, as a repository may.
+    """
     found, documents = [], 0
     for path in sorted(folder.rglob("*.jsonl")):
         if not any(part[0] == "." for part in path.relative_to(folder).parts) and _is_one(path):
@@ -38,7 +42,7 @@ def transcripts_in(folder: Path) -> list[Path]:
     for path in folder.rglob("*") if found else ():
         is_beside = not _SIDE_FOLDERS.isdisjoint(path.relative_to(folder).parts)
         documents += path.suffix.lower() in (".md", ".txt", ".rst") and not is_beside
-    return found if len(found) >= documents else []
+    return found if len(found) >= documents else [], documents
 
 
 def _is_one(path: Path) -> bool:

@@ -1,0 +1,84 @@
+"""What a document's new version does to the notes of the one before."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from harness.checker import check
+from memd.admin.reindex import reindex
+from memd.client.agent.correcting import correct_note
+
+SECTIONS = {
+    "Parking": "Cars go in the yard behind the depot, and bicycles in the shed by the gate. ",
+    "Leave": "Ask your manager for holidays 14 days ahead, and write them in the calendar. ",
+    "Printer": "The printer on the second floor takes only recycled paper from the grey box. ",
+    "Lunch": "The canteen serves soup and sandwiches from noon, and closes at half past two. ",
+}
+
+
+def handbook(*without, **changed):
+    sections = {name: text for name, text in (SECTIONS | changed).items() if name not in without}
+    return "\n\n".join(f"# {name}\n\n{text * 4}".strip() for name, text in sections.items())
+
+
+@pytest.fixture
+async def sections(memory, space):
+    """Gives a turn's notes by their headings."""
+
+    async def of(turn):
+        notes = memory.list_all(space=space, filter={"ids": turn.id})
+        return {note.text.split()[1]: note async for note in notes}
+
+    yield of
+    await check(memory.transport, space)
+
+
+async def test_an_old_section_is_superseded_only_by_its_own_new_wording(
+    document, memory, space, sections
+):
+    await document.save(handbook())
+    first = await memory.get(document.key, space=space)
+    await document.save(handbook("Printer", Leave=SECTIONS["Leave"].replace("14", "30")))
+    old, new = await sections(first), await sections(await memory.get(document.key, space=space))
+    assert {name: (note.outdated, note.superseded_by) for name, note in old.items()} == {
+        "Parking": (False, None),
+        "Leave": (True, new["Leave"].id),
+        "Printer": (True, None),
+        "Lunch": (False, None),
+    }
+
+
+async def test_a_correction_outlasts_an_edit_elsewhere_and_can_be_taken_back(
+    document, memory, space, sections
+):
+    async def outdated():
+        replies = [await memory.note(id, space=space) for id in (leave.id, correction)]
+        then = await memory.recall("holidays", space=space, as_of=datetime.now(UTC), k=50)
+        by_id = {note.id: note.outdated for note in then.notes}
+        assert [by_id[leave.id], by_id[correction]] == [each.note.outdated for each in replies]
+        return [each.note.outdated for each in replies]
+
+    await document.save(handbook())
+    leave = (await sections(await memory.get(document.key, space=space)))["Leave"]
+    [correction] = (await correct_note(memory, space, leave.id, "Ask 30 days ahead.")).notes
+    await document.save(handbook("Printer"))
+    assert await outdated() == [True, False]
+
+    back = await correct_note(memory, space, correction, leave.text)
+    await document.save(handbook("Lunch"))
+    for _ in range(2):
+        assert await outdated() == [False, True]
+        await reindex(memory, space, lambda *_: None)
+    await memory.forget(space=space, turn=back.id)
+    assert await outdated() == [True, False]
+
+
+async def test_a_file_of_one_note_that_returns_to_corrected_words_means_them(
+    document, memory, space
+):
+    await document.save("Lunch is at noon.")
+    [noon] = (await memory.list(space=space)).items
+    await correct_note(memory, space, noon.id, "Lunch is at one.")
+    await document.save("Lunch is at two.")
+    await document.save("Lunch is at noon.")
+    assert not (await memory.note(noon.id, space=space)).note.outdated
