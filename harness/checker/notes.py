@@ -6,6 +6,7 @@ from harness.checker.snapshot import compare
 from memd.facts import profile, verdicts
 from memd.store.addresses import turn_of
 from memd.store.ids import digest, note_number, voice
+from memd.store.imported import is_files_version
 from memd.store.records import topics
 from memd.store.records.corrections import UNCORRECTED, Mark, Replacement
 from memd.store.records.labels import note_kind
@@ -115,7 +116,7 @@ def check_corrections(space):
     for address in sorted(space.rows, reverse=True):
         first_notes[turn_of(address)] = space.rows[address].note
     for number, note in space.notes.items():
-        corrections, row = space.corrections.get(number, UNCORRECTED), space.rows[note.latest]
+        corrections = space.corrections.get(number, UNCORRECTED)
         mark = verdicts.pin_mark(corrections)
         if (note.pinned, note.marked_kind) != (
             mark and mark.pin,
@@ -123,9 +124,10 @@ def check_corrections(space):
         ):
             yield f"note {number} does not follow its marks"
         said_in = {turn_of(each.address) for each in space.rows_of[number]}
-        on_purpose = [t for a in said_in if not verdicts.carries_over(t := space.turns[a])]
-        latest = space.turns[turn_of(row.address)]
-        word = verdicts.last_word(corrections, max(on_purpose or [latest], key=lambda t: t.order))
+        said = [space.turns[address] for address in said_in]
+        keys = {space.turns[each.turn].key for each in corrections.replacements}
+        on_purpose = [turn for turn in said if turn.key in keys or not is_files_version(turn)]
+        word = verdicts.last_word(corrections, max(on_purpose, key=lambda t: t.order, default=None))
         replaced = {e.note for e in note.edges if e.stated and not e.newer}
         links = [e for e in note.edges if e.kind == "replaces" and e.newer]
         successors = [e.note for e in links if not e.stated and e.note not in replaced]

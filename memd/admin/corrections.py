@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from memd import wire
 from memd.admin.waiting import Forgets
+from memd.facts.verdicts import takes_back
 from memd.store.addresses import turn_of
 from memd.store.ids import note_id
 from memd.store.indexes import relations
@@ -41,21 +42,25 @@ async def marks_on(space: Space, numbers: Sequence[int], forgets: Forgets) -> li
     turns = await turns_of_notes(space, numbers)
     placed = []
     for number in numbers:
-        left = [turn.serial for turn in turns.get(number, ()) if not forgets.hide(space, turn)]
+        left = [turn for turn in turns.get(number, ()) if not forgets.hide(space, turn)]
         if number in forgets.notes or not (left or (space.queue_length and number not in turns)):
             continue
+        # The turn that a mark was made on may be forgotten, and a later repeat left.
+        first = min(left, key=lambda turn: turn.serial, default=None)
         for mark in (space.corrections.get(number) or UNCORRECTED).marks:
+            outdated = None if first and takes_back(first, mark) else mark.outdated
+            if mark.annotation or (mark.pin, outdated, mark.kind) == (None, None, None):
+                continue
             event = wire.Mark(
                 space=space.name,
                 id=mark.id,
                 note=note_id(number),
                 at=moment(mark.at),
                 pin=mark.pin,
-                outdated=mark.outdated,
+                outdated=outdated,
                 kind=mark.kind,
             )
-            # The turn that it was made on may be forgotten, and a later repeat left.
-            placed += [] if mark.annotation else [(max(mark.serial, min(left, default=0)), event)]
+            placed.append((max(mark.serial, first.serial if first else 0), event))
     return placed
 
 

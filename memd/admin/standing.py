@@ -109,7 +109,7 @@ async def _notes_of(space: Space, turns: Sequence[TurnRecord]) -> list[int]:
     return notes
 
 
-def _outdated(corrections: Corrections, latest: TurnRecord) -> dict[str, Verdict]:
+def _outdated(corrections: Corrections, latest: TurnRecord | None) -> dict[str, Verdict]:
     """Only by somebody's word: the rules and an LLM judge the copy for themselves."""
     word = last_word(corrections, latest)
     if word is None or (isinstance(word, Mark) and word.annotation):

@@ -29,7 +29,7 @@ _STANDS_FOR_ANOTHER = re.compile(
     """,
     re.VERBOSE,
 )
-_CALL_OR_INDEX = re.compile(rb"[\w.:?>-]*+[(\[{<]")
+_CALL_OR_INDEX = re.compile(rb"[\w.:?>+*/%|-]*+[(\[{<]")
 _SETTING = re.compile(rb"[\w.-]*(?i:password) ?= ?|[ ]+(?:- )?[\w.-]*(?i:password): +")
 _TYPE_OR_VARIABLE = re.compile(
     rb"(?i:pass|pw|secret)|^(?:[A-Z][a-z]+\d*){2,}$|^[a-z]+_|^(?:u?int|bytes|str|utf)\d+$"

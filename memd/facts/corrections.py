@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from memd.facts.verdicts import (
     Retirement,
-    carries_over,
     last_word,
     marked_kind,
     pin_mark,
@@ -14,6 +13,7 @@ from memd.facts.verdicts import (
 )
 from memd.store.addresses import turn_of
 from memd.store.draft import Draft
+from memd.store.imported import is_files_version
 from memd.store.indexes import relations
 from memd.store.records import work
 from memd.store.records.corrections import UNCORRECTED, Corrections, Mark, Replacement
@@ -26,7 +26,7 @@ _MARKS_KEPT = 100
 _FIRST_PIECES = 16
 """A replacing turn is represented by the first of these that was not forgotten."""
 _MOST_LINKS = 32
-_VERSIONS_READ = 64
+_VERSIONS_READ = 1000
 
 
 def add_mark(draft: Draft, number: int, mark: Mark) -> None:
@@ -117,16 +117,25 @@ async def first_notes(space: Space, turns: Iterable[int]) -> dict[int, list[int]
 
 async def last_saying(
     space: Space, note: int, latest: TurnRecord, as_of: int | None = None
-) -> TurnRecord:
-    """A note's latest turn or, if that only carries it over, the last that said it on purpose."""
-    if not (carries_over(latest) and space.corrections_of(note).replacements):
+) -> TurnRecord | None:
+    """The turn that last said a note on purpose. A file's new version only carries its notes over.
+
+    But a correction that was itself a version of the file ends with the next one.
+    """
+    replacements = space.corrections_of(note).replacements
+    if not (replacements and is_files_version(latest)):
+        return latest
+    replacing = await space.find(space.turns, (each.turn for each in replacements))
+    if any(turn.key == latest.key for turn in replacing):
         return latest
     [places] = await space.get(space.read_repeats([note], _VERSIONS_READ, as_of))
     addresses = [place.address for place in places]
     await space.fetch(space.occurrences.load(addresses), space.turns.load(map(turn_of, addresses)))
     # A draft still lists the places of the occurrences that it is removing.
     turns = space.turns.found(turn_of(each) for each in addresses if space.occurrences.get(each))
-    return next((turn for turn in turns if not carries_over(turn)), latest)
+    # Where older turns were not read, one of them may have taken the correction back.
+    unknown = turns[-1] if len(turns) == _VERSIONS_READ else None
+    return next((turn for turn in turns if not is_files_version(turn)), unknown)
 
 
 async def settle(draft: Draft, notes: Sequence[NoteRecord]) -> None:

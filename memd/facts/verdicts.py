@@ -20,26 +20,22 @@ class Retirement(NamedTuple):
     successor: int | None = None
 
 
-def carries_over(turn: TurnRecord) -> bool:
-    """Whether it is a version of a file, which has a note again only because that part stayed."""
-    return is_document(turn) and turn.pieces > 1 and turn.replaces is None
-
-
 def last_word(
-    corrections: Corrections, said: TurnRecord, as_of: int | None = None
+    corrections: Corrections, said: TurnRecord | None, as_of: int | None = None
 ) -> Mark | Replacement | None:
     """What decides whether a note is outdated. None leaves that to the rules.
 
-    `said` is its latest turn. Saying it again undoes a replacement and, from a user, a mark too.
+    `said` is the turn that last said it, if any counts. That undoes an earlier replacement and,
+    from a user, an earlier mark too.
     """
     standing = [
         each
         for each in corrections.replacements
-        if (as_of is None or each.at <= as_of) and (not _follows(said, each) or carries_over(said))
+        if (as_of is None or each.at <= as_of) and not (said and _follows(said, each))
     ]
     replacement = max(standing, key=lambda each: each.serial, default=None)
     marks = [each for each in corrections.marks if each.outdated is not None]
-    mark = _last([each for each in marks if not _takes_back(said, each)], as_of)
+    mark = _last([each for each in marks if not (said and takes_back(said, each))], as_of)
     if mark is None or (replacement and (mark.annotation or mark.serial < replacement.serial)):
         return replacement
     # To mark a replaced note as outdated agrees with the replacement, which says more.
@@ -52,7 +48,7 @@ def _follows(turn: TurnRecord, word: Mark | Replacement) -> bool:
     return turn.serial >= first and turn.at >= word.at
 
 
-def _takes_back(turn: TurnRecord, mark: Mark) -> bool:
+def takes_back(turn: TurnRecord, mark: Mark) -> bool:
     """An assistant or a file may repeat what was found to be wrong. A user knows better."""
     is_users = turn.role == "user" and not (turn.source or is_document(turn))
     return bool(mark.outdated) and not mark.annotation and is_users and _follows(turn, mark)
@@ -69,7 +65,7 @@ def retirement(
     return (by_rules or Retirement(word.at)) if word.outdated else None
 
 
-def is_retired(corrections: Corrections, said: TurnRecord, as_of: int | None) -> bool:
+def is_retired(corrections: Corrections, said: TurnRecord | None, as_of: int | None) -> bool:
     """Whether it is outdated by somebody's word, and not only by the rules."""
     return retirement(last_word(corrections, said, as_of), None, None) is not None
 

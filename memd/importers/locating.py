@@ -154,10 +154,9 @@ class Locator:
         for name, (current, *_) in folder.versions.items():
             with suppress(OSError, UnicodeError, Invalid, ImportError):
                 file = directory.path / name
-                status = file.stat()
-                changed = status.st_mtime_ns // 1000
-                present += status.st_size > 0
-                if current.id.startswith(content_id(folder.key(name), self.read(file))):
+                changed, text = file.stat().st_mtime_ns // 1000, self.read(file)
+                present += bool(text)
+                if current.id.startswith(content_id(folder.key(name), text)):
                     unchanged += 1
                     untouched += changed == current.at
         return present, unchanged, untouched

@@ -4,11 +4,11 @@ It is only hashes, under a random key of the space's. Each covers the session or
 well as the text, so it says nothing of the same words anywhere else. Only an imported document is
 known by its whole text alone, so that its file may be copied or renamed. The sentences that were
 cut from a document are hashed with its name and its folder's. A messenger's message is also known
-by its id alone, and a document by its key, so that they stay out when they are edited.
+by its id alone, and a document by its key and its path, so that they stay out when they are edited.
 
     forgotten  hash        "key" -> the random key
                            hash of id and text -> nothing if it only expired, else `_FOR_GOOD`
-                           hash of `message_in` an id, or of a document's whole key -> `_FOR_GOOD`
+                           hash of `message_in` an id, or a document's key or path -> `_FOR_GOOD`
                            hash of session, role and text -> how many copies, by hash of speaker
                            hash of a document's key and text -> nothing: it only lost notes
                            hash of a document's key -> nothing: sentences were cut from it
@@ -31,7 +31,7 @@ from typing import NamedTuple
 
 from memd import wire
 from memd.store.draft import Draft
-from memd.store.imported import is_document, message_in
+from memd.store.imported import is_document, is_files_version, message_in, path_of
 from memd.store.reads import Read, in_parts, number_field, read_items
 from memd.store.records.turns import TurnRecord
 
@@ -144,8 +144,6 @@ async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
         else:
             said += [(turn, text) for text in texts]
             _keep_edits_out(draft, hashes, turn)
-            if _is_whole_file(draft, turn):
-                draft.forgotten[hashes.any_wording(known_as(turn))] = _FOR_GOOD
     await _count_copies(draft, hashes, said)
     if lapsed:
         await _add_lapsed(draft, lapsed)
@@ -175,24 +173,30 @@ async def load_turns(draft: Draft, turns: Iterable[tuple[str, int]]) -> set[tupl
     """
     if not (wanted := list(turns)) or not (hashes := await hasher(draft)).key:
         return set()
-    fields = {turn: _kept_out_by(hashes, *turn) for turn in wanted}
+    fields = {turn: hashes.turn(*turn) for turn in wanted}
     shortened = {turn: hashes.shortened(*turn) for turn in wanted if turn[0].startswith(_DOCUMENT)}
-    await draft.fetch(draft.forgotten.load(chain(*fields.values(), shortened.values())))
+    await draft.fetch(draft.forgotten.load(chain(fields.values(), shortened.values())))
 
-    def has(field: int) -> bool:
-        return draft.forgotten.get(field) is not None
+    def known(some: dict[tuple[str, int], int]) -> set[tuple[str, int]]:
+        return {turn for turn, field in some.items() if draft.forgotten.get(field) is not None}
 
-    def is_gone(turn: tuple[str, int]) -> bool:
-        own, *others = map(has, fields[turn])
-        return any(others) or (own and not (turn in shortened and has(shortened[turn])))
+    return known(fields) - known(shortened)
 
-    return set(filter(is_gone, wanted))
+
+async def load_edited(draft: Draft, turns: Sequence[wire.Turn]) -> list[wire.Turn]:
+    """Those that are a forgotten message or document, whatever their text is now."""
+    if not turns or not (hashes := await hasher(draft)).key:
+        return []
+    fields = [(turn, field) for turn in turns for field in _any_wording(hashes, turn)]
+    await draft.fetch(draft.forgotten.load(field for _, field in fields))
+    return [turn for turn, field in fields if draft.forgotten.get(field)]
 
 
 async def let_edits_in(draft: Draft, document: wire.Turn) -> None:
     """It was published on purpose, so its later versions are wanted too."""
     if (hashes := await hasher(draft)).key:
-        del draft.forgotten[hashes.any_wording(known_as(document))]
+        for field in _any_wording(hashes, document):
+            del draft.forgotten[field]
 
 
 async def recognise(draft: Draft, values: Mapping[str, str | None]) -> dict[str, str]:
@@ -222,21 +226,23 @@ async def keyed_hasher(draft: Draft) -> Hasher:
 
 
 def _keep_edits_out(draft: Draft, hashes: Hasher, turn: TurnRecord) -> None:
-    if message := message_in(turn.id):
-        draft.forgotten[hashes.any_wording(message)] = _FOR_GOOD
+    if not is_document(turn) or _is_whole_file(draft, turn):
+        for field in _any_wording(hashes, turn):
+            draft.forgotten[field] = _FOR_GOOD
 
 
 def _is_whole_file(draft: Draft, turn: TurnRecord) -> bool:
-    """Whether a file is forgotten as it stands, and not only a note or an older version of it."""
+    """Whether a file is forgotten as it stands, and not only a note or another version of it."""
     forget = draft.state.forget.event
-    is_named = forget is not None and not forget.note_ids and not turn.has_expired(draft.now)
-    return is_named and is_document(turn) and not turn.outdated and turn.replaces is None
+    if forget is None or forget.note_ids or turn.has_expired(draft.now):
+        return False
+    return forget.turn is None or (is_files_version(turn) and not turn.outdated)
 
 
-def _kept_out_by(hashes: Hasher, name: str, text: int) -> list[int]:
-    """The fields of which any one keeps a turn out."""
-    own, whole = hashes.turn(name, text), name if name.startswith(_DOCUMENT) else message_in(name)
-    return [own, hashes.any_wording(whole)] if whole else [own]
+def _any_wording(hashes: Hasher, turn: TurnRecord | wire.Turn) -> list[int]:
+    """The fields by which a message or a document is known after an edit."""
+    names = [known_as(turn), path_of(turn)] if is_document(turn) else [message_in(turn.id or "")]
+    return [hashes.any_wording(name) for name in names if name]
 
 
 async def _count_copies(draft: Draft, hashes: Hasher, said: list[tuple[TurnRecord, int]]) -> None:

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec import json
+
 from memd import wire
 from memd.store.ids import digest
 from memd.store.records.turns import TurnRecord
@@ -16,6 +18,18 @@ def is_document(turn: TurnRecord | wire.Turn) -> bool:
     if turn.key != turn.session:
         return False
     return turn.source == turn.key or bool(_FIRST_DOCUMENT_ID.fullmatch(turn.id or ""))
+
+
+def is_files_version(turn: TurnRecord) -> bool:
+    """Whether an import stored it. A correction may be a version of a document too."""
+    return is_document(turn) and turn.replaces is None
+
+
+def path_of(document: TurnRecord | wire.Turn) -> str | None:
+    """Where its file was, whichever folder around it was imported. Format 1 did not say."""
+    meta = document.meta if isinstance(document, wire.Turn) else json.decode(document.meta or b"{}")
+    folder = meta.get("folder_path")
+    return f"{folder}/{document.session.partition('/')[2]}" if folder else None
 
 
 def wording_id(own: str, session: str, message: str) -> str:

@@ -104,9 +104,9 @@ async def _apply_run(
     published = [a.event for a in arrivals if isinstance(a.event, wire.Turn)]
     await turns.prepare(draft, published)
     await sentences.prepare(draft, published)
-    gone = await forgotten.load_turns(
-        draft, [_identity(t) for t in published if t.unless_forgotten]
-    )
+    guarded = [turn for turn in published if turn.unless_forgotten]
+    gone = await forgotten.load_turns(draft, map(_identity, guarded))
+    gone.update(map(_identity, await forgotten.load_edited(draft, guarded)))
 
     windows: dict[str, None] = {}
     for arrival in arrivals:

@@ -123,6 +123,7 @@ def test_an_assigned_password_is_masked_once(line, password):
         *("PASSWORD=db-$STAGE", "PASSWORD=vault.read(key)", "PASSWORD=$env->get(1)"),
         *("    password: Base64Str", "    password: bytes32", "password = new_value1"),
         *("password = password1", "    password = field22", "password: Tiger123"),
+        *('DB_PASSWORD=prefix+os.getenv("X")', "PASSWORD=salt+keys[0]"),
         *("SECOND_PASS=h264", 'LAST_PASS="2025-03-01T10:00"'),
         *('BAD_PASSWORD = "Use 8 letters"', "The wifi password: Tiger123!", "my password is tiger"),
     ],

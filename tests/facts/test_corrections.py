@@ -1,13 +1,14 @@
 """`replaces` and `mark`: somebody's word on what holds."""
 
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import pytest
 
 from harness.checker import check, where_is
 from memd import wire
+from memd.admin.export import export
 from memd.admin.reindex import reindex
+from memd.admin.spaces import records_behind
 from memd.client.agent.correcting import correct_note
 from memd.client.memory import Memory
 from memd.errors import Invalid, NotFound
@@ -123,6 +124,18 @@ async def test_only_a_user_takes_a_mark_back_by_saying_it_again(ana, fields, sta
         await ana.reindex()
     await ana.memory.forget(space=ana.space, turn=again.id)
     assert await ana.outdated() == {TEA}
+
+
+async def test_a_mark_that_was_taken_back_stays_so_in_an_export_without_its_turn(ana):
+    first = await ana.says(TEA)
+    await ana.mark(first.notes[0], outdated=True, kind="rule")
+    await ana.says(TEA)
+    await ana.memory.forget(space=ana.space, turn=first.id)
+    events = [event async for event in export(records_behind(ana.memory), ana.space)]
+    await ana.memory.forget(space=ana.space, all=True)
+    await ana.memory.send(events)
+    note = await ana.get(first.notes[0])
+    assert (note.outdated, note.kind) == (False, "rule")
 
 
 async def test_a_document_that_quotes_a_replaced_rule_does_not_bring_it_back(ana):
@@ -265,10 +278,9 @@ def test_an_llms_mark_gives_way_to_anybodys_word():
     own = Mark("a", 1, 1, outdated=False, kind="rule")
     written = Mark("b", 9, 9, outdated=True, kind="event", annotation=7)
     replacement = Replacement(turn=5, at=2, serial=2, names_note=True)
-    said = SimpleNamespace(at=0, serial=0, role="assistant", key=None, session="s")
-    assert last_word(Corrections((written,)), said) == written
-    assert last_word(Corrections((own, written)), said) == own
-    assert last_word(Corrections((written,), (replacement,)), said) == replacement
+    assert last_word(Corrections((written,)), None) == written
+    assert last_word(Corrections((own, written)), None) == own
+    assert last_word(Corrections((written,), (replacement,)), None) == replacement
     assert marked_kind(Corrections((own, written))) == "rule"
 
 

@@ -97,6 +97,15 @@ def test_a_forgotten_document_stays_out_and_a_pruned_one_returns(memd, space, im
     assert (imported(docs), memd.texts(space)) == ((1, 1), ["Lunch is at noon."])
 
 
+def test_a_forgotten_file_stays_out_of_the_folder_around_its_own(memd, space, imported, tmp_path):
+    (hr := tmp_path / "handbook/hr").mkdir(parents=True)
+    (hr / "pay.md").write_text("Ana earns 90,000.")
+    imported(hr)
+    memd("forget", "--key", "hr/pay.md", "--space", space)
+    (hr / "pay.md").write_text("Ana earns 90,000. Ben earns more.")
+    assert (imported(hr.parent), memd.texts(space)) == ((0, 1), [])
+
+
 def test_a_renamed_folder_is_not_doubled_and_brings_nothing_back(memd, space, imported, tmp_path):
     (docs := tmp_path / "docs").mkdir()
     (docs / "safe.md").write_text("The code is 4417.")

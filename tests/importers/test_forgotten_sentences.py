@@ -2,6 +2,7 @@
 
 import pytest
 
+from memd.client.agent.correcting import correct_note
 from tests.importers.document import WORD
 
 CODE = f"The code of the side door is {WORD} until May."
@@ -130,3 +131,11 @@ async def test_forgetting_an_older_version_keeps_no_edit_out(document, memory, s
     await document.save("Soup is free.")
     await memory.forget(space=space, turn=older.id)
     assert await document.save("Tea is free.") == (1, 0, 0)
+
+
+async def test_a_forgotten_file_stays_out_though_it_had_been_corrected(document, memory, space):
+    await document.save(CODE)
+    [note] = (await memory.list(space=space)).items
+    await correct_note(memory, space, note.id, "The side door is locked.")
+    await memory.forget(space=space, key=document.key)
+    assert await document.save(f"{CODE} Knock.") == (0, 0, 1)

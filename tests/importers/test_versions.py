@@ -38,7 +38,8 @@ async def test_an_old_section_is_superseded_only_by_its_own_new_wording(
 ):
     await document.save(handbook())
     first = await memory.get(document.key, space=space)
-    await document.save(handbook("Printer", Leave=SECTIONS["Leave"].replace("14", "30")))
+    for gone in (), ("Printer",):
+        await document.save(handbook(*gone, Leave=SECTIONS["Leave"].replace("14", "30")))
     old, new = await sections(first), await sections(await memory.get(document.key, space=space))
     assert {name: (note.outdated, note.superseded_by) for name, note in old.items()} == {
         "Parking": (False, None),
@@ -46,6 +47,8 @@ async def test_an_old_section_is_superseded_only_by_its_own_new_wording(
         "Printer": (True, None),
         "Lunch": (False, None),
     }
+    await document.save(handbook("Leave", "Printer", "Lunch"))
+    assert {note.superseded_by for note in (await sections(first)).values()} == {None}
 
 
 async def test_a_correction_outlasts_an_edit_elsewhere_and_can_be_taken_back(

@@ -18,6 +18,7 @@ from memd.editors.setup.configured import in_project
 from memd.editors.speech import spoken
 from memd.editors.transcripts import Message, Record, Unknown
 from memd.importers.found import MOST_CHARACTERS, Bad, Fields, Found, Skipped
+from memd.importers.readers.documents import SUFFIXES
 from memd.importers.readers.json_text import Values
 
 _NOT_SAID = Skipped("tool use, thinking, reminders or side chains")
@@ -41,7 +42,7 @@ def transcripts_in(folder: Path) -> tuple[list[Path], int]:
             found.append(path)
     for path in folder.rglob("*") if found else ():
         is_beside = not _SIDE_FOLDERS.isdisjoint(path.relative_to(folder).parts)
-        documents += path.suffix.lower() in (".md", ".txt", ".rst") and not is_beside
+        documents += path.suffix.lower() in SUFFIXES and not is_beside
     return found if len(found) >= documents else [], documents
 
 

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from memd.read.present.load import Loaded
 from memd.store.addresses import turn_of
-from memd.store.records.rows import Rows, turns_of
+from memd.store.records.rows import Rows, is_among, turns_of
 from memd.store.space import Space
 
 _PIECES_AROUND = 16
@@ -22,28 +20,26 @@ async def mark_older_versions(space: Space, items: Sequence[Loaded]) -> None:
     rows = await space.get(space.read_rows(sorted(wanted), is_scan=True))
     for item, current in older:
         note = space.notes.get(item.hit.note)
-        version = rows.take(turns_of(rows["address"]) == (current or 0))
+        turns = turns_of(rows["address"])
+        before, now = rows.take(turns == item.turn.address), rows.take(turns == (current or 0))
         is_latest_there = note is not None and turn_of(note.latest) == current
-        if not (is_latest_there or item.hit.note in version["note"].tolist()):
-            own = rows.take(rows["address"] == item.address)
-            item.outdated, item.superseded_by = True, _successor(own, version)
+        if not (is_latest_there or item.hit.note in now["note"].tolist()):
+            item.outdated, item.superseded_by = True, _successor(item.address, before, now)
 
 
 def _compared(item: Loaded, current: int | None) -> list[int]:
-    """Its own address, the current version's first, and those at about its place there."""
-    if current is None:
-        return []
+    """The addresses at about its place, in its own version and in the current one."""
     piece = item.address - item.turn.address
     near = range(max(piece - _PIECES_AROUND, 0), piece + _PIECES_AROUND + 1)
-    return [item.address, current, *(current + each for each in near)]
+    return [turn + each for turn in (item.turn.address, current) if turn for each in near]
 
 
-def _successor(own: Rows, version: Rows) -> int | None:
-    """The version's only note, or a new one that rewords this one. None if it was just deleted."""
-    if len(version) == 1 and version["pieces"][0] == 1:
-        return int(version["note"][0])
-    new = version.take(version["latest"] & (version["repeats"] == 1))
+def _successor(address: int, before: Rows, now: Rows) -> int | None:
+    """The new note that rewords this one, or that is all of the new version as this was."""
+    own = before.take(before["address"] == address)
+    new = now.take(~is_among(now["note"], before["note"]))
     if not (len(own) and len(new)):
         return None
     cosines = new.vectors @ own.vectors[0]
-    return int(new["note"][np.argmax(cosines)]) if cosines.max() >= _REWORDED else None
+    are_whole = own["pieces"][0] == new["pieces"][0] == 1
+    return int(new["note"][cosines.argmax()]) if are_whole or cosines.max() >= _REWORDED else None
