@@ -56,11 +56,18 @@ _SCRIPT_COSTS = (
     (0x00C0, 0x017F, 1.1),  # Latin
     (0x0410, 0x044F, 0.48),  # Russian
     (0x05D0, 0x05EA, 0.7),  # Hebrew
+    (0x06D5, 0x06D5, 1.5),  # The commonest letter of Kurdish, whose words are rare tokens
     (0x0386, 0x06FF, 0.6),  # Greek, other Cyrillic, Armenian, Arabic
     (0x0900, 0x09FF, 0.6),  # Devanagari, Bengali
-    (0x0B80, 0x0C7F, 0.6),  # Tamil, Telugu
+    (0x0A00, 0x0A7F, 0.9),  # Gurmukhi
+    (0x0A80, 0x0AFF, 0.65),  # Gujarati
+    (0x0B00, 0x0B7F, 1.45),  # Odia
+    (0x0B80, 0x0D7F, 0.6),  # Tamil, Telugu, Kannada, Malayalam
+    (0x0D80, 0x0DFF, 0.9),  # Sinhala
     (0x0E00, 0x0E7F, 0.6),  # Thai
+    (0x1000, 0x109F, 0.8),  # Burmese
     (0x10D0, 0x10FF, 0.6),  # Georgian
+    (0x1780, 0x17FF, 0.95),  # Khmer
     (0x1EA0, 0x1EFF, 1.0),  # Vietnamese
     (0x2010, 0x2026, 1.5),  # Dashes and quotation marks
     (0x3000, 0x3011, 1.5),  # CJK punctuation

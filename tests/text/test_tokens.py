@@ -8,7 +8,14 @@ ENGLISH = [
     ("We should move the meeting to the afternoon if you have not heard back from them.", 17),
     ("My sister is getting married in the spring, so we are all saving up for the trip.", 19),
 ]
+SOUTH_ASIAN = [
+    ("ನಾನು ಕಳೆದ ವರ್ಷ ಬೆಂಗಳೂರಿಗೆ ಬಂದೆ", 8),
+    ("ഞാൻ കൊച്ചിയിലാണ് താമസിക്കുന്നത്", 9),
+    ("હું અમદાવાદમાં રહું છું", 7),
+    ("ਮੈਂ ਪਿਛਲੇ ਸਾਲ ਨਵੀਂ ਨੌਕਰੀ ਸ਼ੁਰੂ ਕੀਤੀ", 19),
+]
 OTHERS = [
+    ("龘靐齉爩鱻麤龗灪籱癵驫鸝", 25),
     ("Zbigniew prescribed hydrochlorothiazide and levothyroxine.", 15),
     ("Muutin viime keväänä Jyväskylään ja aloitin uudessa työpaikassa.", 23),
     ("Nilihamia Mombasa mwaka jana na ninafanya kazi hospitalini.", 16),
@@ -29,7 +36,7 @@ OTHERS = [
 ]
 
 
-@pytest.mark.parametrize(("text", "count"), ENGLISH + OTHERS)
+@pytest.mark.parametrize(("text", "count"), ENGLISH + SOUTH_ASIAN + OTHERS)
 def test_estimate_is_not_under_the_real_count(text, count):
     assert estimate_tokens(text) >= count
 
@@ -37,6 +44,11 @@ def test_estimate_is_not_under_the_real_count(text, count):
 def test_estimate_wastes_little_on_english():
     text = " ".join(text for text, _ in ENGLISH)
     assert estimate_tokens(text) <= 1.15 * sum(count for _, count in ENGLISH)
+
+
+@pytest.mark.parametrize(("text", "count"), SOUTH_ASIAN)
+def test_estimate_leaves_other_scripts_room_in_a_budget(text, count):
+    assert estimate_tokens(text) <= 3 * count
 
 
 def test_empty_text_is_free():
