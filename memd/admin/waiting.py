@@ -33,7 +33,8 @@ class Forgets:
     def hide(self, space: Space, turn: TurnRecord) -> bool:
         """Whether all of a turn is going, by one of these or by what the space is erasing."""
         is_named = turn.id in self._turns or turn.session in self._sessions
-        return self._all or is_named or turn.key in self._keys or space.hides(turn)
+        is_named |= (turn.key or turn.amends) in self._keys
+        return self._all or is_named or space.hides(turn)
 
     async def text_left(self, space: Space, turn: TurnRecord) -> str | None:
         """A turn's text without the notes that are going. Its body must be loaded."""

@@ -17,7 +17,7 @@ from memd.errors import Invalid
 from memd.importers import exports, identity, walk
 from memd.importers.edits import Edits
 from memd.importers.files import Options, Ready, Source, as_events, is_documents
-from memd.importers.found import Bad, Caution, Found, Skipped
+from memd.importers.found import Bad, Caution, Fields, Found, Skipped
 from memd.importers.locating import Locator
 from memd.importers.nesting import share_out
 from memd.importers.readers import documents
@@ -44,6 +44,8 @@ class Tally(Struct):
     """Turns that were forgotten since an earlier import, or since the export."""
     applied: int = 0
     """Events that are not turns."""
+    pruned: list[str] = []
+    """The keys that those forgot, because their files are gone."""
     skipped: int = 0
     failed: int = 0
     masked: int = 0
@@ -131,7 +133,12 @@ class Import:
                     )
                 yield from documents.gone(path, folder, own, part, prune=options.prune)
 
-        await self._publish(path, found(), lambda: (done, total))
+        await self._publish(path, map(self._count_pruned, found()), lambda: (done, total))
+
+    def _count_pruned(self, item: Fields | Skipped | Bad) -> Fields | Skipped | Bad:
+        if isinstance(item, Fields) and item.values.get("type") == "forget":
+            self.tally.pruned.append(item.where)
+        return item
 
     async def _publish(
         self,

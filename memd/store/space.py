@@ -188,7 +188,7 @@ class Space:
                 forget.all
                 or forget.turn == turn.id
                 or forget.session == turn.session
-                or (forget.key is not None and forget.key == turn.key)
+                or (forget.key is not None and forget.key in (turn.key, turn.amends))
             )
         )
 

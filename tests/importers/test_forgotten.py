@@ -97,6 +97,14 @@ def test_a_forgotten_document_stays_out_and_a_pruned_one_returns(memd, space, im
     assert (imported(docs), memd.texts(space)) == ((1, 1), ["Lunch is at noon."])
 
 
+def test_a_prune_names_what_it_forgot(memd, space, imported, tmp_path):
+    (docs := tmp_path / "docs").mkdir()
+    (docs / "lunch.md").write_text("Lunch is at noon.")
+    imported(docs)
+    (docs / "lunch.md").unlink()
+    assert "forgot docs/lunch.md" in memd("import", docs, "--prune", "--space", space)
+
+
 def test_a_forgotten_file_stays_out_of_the_folder_around_its_own(memd, space, imported, tmp_path):
     (hr := tmp_path / "handbook/hr").mkdir(parents=True)
     (hr / "pay.md").write_text("Ana earns 90,000.")

@@ -7,6 +7,7 @@ import pytest
 from harness.checker import check
 from memd.admin.reindex import reindex
 from memd.client.agent.correcting import correct_note
+from tests.importers.document import WORD
 
 SECTIONS = {
     "Parking": "Cars go in the yard behind the depot, and bicycles in the shed by the gate. ",
@@ -85,3 +86,17 @@ async def test_a_file_of_one_note_that_returns_to_corrected_words_means_them(
     await document.save("Lunch is at two.")
     await document.save("Lunch is at noon.")
     assert not (await memory.note(noon.id, space=space)).note.outdated
+
+
+@pytest.mark.parametrize("way", ["forget", "prune"])
+async def test_a_documents_corrections_are_erased_with_it(document, memory, space, sections, way):
+    await document.save(handbook())
+    leave = (await sections(await memory.get(document.key, space=space)))["Leave"]
+    await correct_note(memory, space, leave.id, f"Ask {WORD} for holidays.")
+    await memory.publish("We have a handbook", space=space, session=document.key)
+    if way == "prune":
+        await document.save("", prune=True)
+    else:
+        await memory.forget(space=space, key=document.key)
+    assert [note.text async for note in memory.list_all(space=space)] == ["We have a handbook"]
+    await document.assert_gone()

@@ -72,12 +72,14 @@ async def import_(
     if json:
         say_json(tally)
     else:
-        others = f", {count(tally.applied, 'other event')} applied" * bool(tally.applied)
+        applied = tally.applied - len(tally.pruned)
+        others = f", {count(applied, 'other event')} applied" * (applied > 0)
         say(
             f"{count(tally.stored, 'turn')} stored{others}, {tally.already_there:,} already there, "
             f"{tally.skipped:,} skipped, {tally.failed:,} failed."
         )
         say(*(f"  {n:,} skipped: {line(reason)}" for reason, n in tally.skipped_because.items()))
+        say(*(f"  forgot {line(key)}, whose file is gone or empty" for key in tally.pruned))
         if tally.masked:
             say(f"  {count(tally.masked, 'credential')} masked")
         if tally.left_out:

@@ -104,7 +104,7 @@ def pin_facet(*, past: bool) -> int:
 
 
 def facets_of(turn: TurnRecord) -> list[int]:
-    fields = "session", "speaker", "role", "agent", "key", "source"
+    fields = "session", "speaker", "role", "agent", "key", "source", "amends"
     named = {name: getattr(turn, name) for name in fields}
     meta = msgspec.json.decode(turn.meta) if turn.meta else {}
     return [

@@ -109,6 +109,11 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
         return self.key or self.source
 
     @property
+    def amends(self) -> str | None:
+        """For a correction to a part of an imported document, that document's key."""
+        return self.source if self.key is None and self.source == self.session else None
+
+    @property
     def addresses(self) -> list[int]:
         return [self.address + piece for piece in (*range(self.pieces), *self.generated)]
 

@@ -71,11 +71,16 @@ async def _take_step(draft: Draft, entry: str, event: wire.Forget) -> bool:
     if event.turn is not None:
         addresses = await draft.find(draft.ids, [event.turn])
         return await _forget_turns(draft, entry, "id", event.turn, addresses, len(addresses))
-    for field, value in ("session", event.session), ("key", event.key):
+    for field, value, names in (
+        ("session", event.session, ["session"]),
+        ("key", event.key, ["key", "amends"]),
+    ):
         if value is not None:
-            [found] = await draft.get(draft.read_facets([postings.facet(field, value)], 1))
-            addresses = found.entries["address"].tolist()
-            return await _forget_turns(draft, entry, field, value, addresses, found.total)
+            facets = [postings.facet(name, value) for name in names]
+            found = await draft.get(draft.read_facets(facets, 1))
+            addresses = [address for each in found for address in each.entries["address"].tolist()]
+            total = sum(each.total for each in found)
+            return await _forget_turns(draft, entry, field, value, addresses, total)
     return await clear_space(draft)
 
 
