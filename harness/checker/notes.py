@@ -6,7 +6,7 @@ from harness.checker.snapshot import compare
 from memd.facts import profile, verdicts
 from memd.store.addresses import turn_of
 from memd.store.ids import digest, note_number, voice
-from memd.store.imported import is_files_version
+from memd.store.imported import is_from_file
 from memd.store.records import topics
 from memd.store.records.corrections import UNCORRECTED, Mark, Replacement
 from memd.store.records.labels import note_kind
@@ -126,7 +126,7 @@ def check_corrections(space):
         said_in = {turn_of(each.address) for each in space.rows_of[number]}
         said = [space.turns[address] for address in said_in]
         keys = {space.turns[each.turn].key for each in corrections.replacements}
-        on_purpose = [turn for turn in said if turn.key in keys or not is_files_version(turn)]
+        on_purpose = [turn for turn in said if turn.key in keys or not is_from_file(turn)]
         word = verdicts.last_word(corrections, max(on_purpose, key=lambda t: t.order, default=None))
         replaced = {e.note for e in note.edges if e.stated and not e.newer}
         links = [e for e in note.edges if e.kind == "replaces" and e.newer]

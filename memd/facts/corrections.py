@@ -13,7 +13,7 @@ from memd.facts.verdicts import (
 )
 from memd.store.addresses import turn_of
 from memd.store.draft import Draft
-from memd.store.imported import is_files_version
+from memd.store.imported import is_from_file
 from memd.store.indexes import relations
 from memd.store.records import work
 from memd.store.records.corrections import UNCORRECTED, Corrections, Mark, Replacement
@@ -123,7 +123,7 @@ async def last_saying(
     But a correction that was itself a version of the file ends with the next one.
     """
     replacements = space.corrections_of(note).replacements
-    if not (replacements and is_files_version(latest)):
+    if not (replacements and is_from_file(latest)):
         return latest
     replacing = await space.find(space.turns, (each.turn for each in replacements))
     if any(turn.key == latest.key for turn in replacing):
@@ -135,7 +135,7 @@ async def last_saying(
     turns = space.turns.found(turn_of(each) for each in addresses if space.occurrences.get(each))
     # Where older turns were not read, one of them may have taken the correction back.
     unknown = turns[-1] if len(turns) == _VERSIONS_READ else None
-    return next((turn for turn in turns if not is_files_version(turn)), unknown)
+    return next((turn for turn in turns if not is_from_file(turn)), unknown)
 
 
 async def settle(draft: Draft, notes: Sequence[NoteRecord]) -> None:

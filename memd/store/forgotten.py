@@ -31,7 +31,7 @@ from typing import NamedTuple
 
 from memd import wire
 from memd.store.draft import Draft
-from memd.store.imported import is_document, is_files_version, message_in, path_of
+from memd.store.imported import is_document, is_from_file, message_in, path_of
 from memd.store.reads import Read, in_parts, number_field, read_items
 from memd.store.records.turns import TurnRecord
 
@@ -236,7 +236,7 @@ def _is_whole_file(draft: Draft, turn: TurnRecord) -> bool:
     forget = draft.state.forget.event
     if forget is None or forget.note_ids or turn.has_expired(draft.now):
         return False
-    return forget.turn is None or (is_files_version(turn) and not turn.outdated)
+    return forget.turn is None or (is_from_file(turn) and not turn.outdated)
 
 
 def _any_wording(hashes: Hasher, turn: TurnRecord | wire.Turn) -> list[int]:

@@ -20,7 +20,7 @@ def is_document(turn: TurnRecord | wire.Turn) -> bool:
     return turn.source == turn.key or bool(_FIRST_DOCUMENT_ID.fullmatch(turn.id or ""))
 
 
-def is_files_version(turn: TurnRecord) -> bool:
+def is_from_file(turn: TurnRecord) -> bool:
     """Whether an import stored it. A correction may be a version of a document too."""
     return is_document(turn) and turn.replaces is None
 

@@ -12,7 +12,7 @@ from memd.read.present.show import as_line, line_order
 from memd.read.scope import Scope
 from memd.store.addresses import CLOCK_SLACK, turn_of
 from memd.store.ids import note_id
-from memd.store.imported import is_files_version
+from memd.store.imported import is_from_file
 from memd.store.indexes import postings, relations
 from memd.store.reads import Read
 from memd.store.records.rows import Rows
@@ -151,6 +151,6 @@ async def _pinned_by_marks(scope: Scope) -> list[Loaded]:
 def _is_shown(scope: Scope, item: Loaded) -> bool:
     corrections = scope.space.corrections_of(item.hit.note)
     own = scope.space.turns.get(turn_of(item.hit.address)) or item.turn
-    said = None if is_files_version(item.turn) else item.turn
+    said = None if is_from_file(item.turn) else item.turn
     is_withdrawn = item.outdated and is_retired(corrections, said, scope.as_of)
     return is_pinned(corrections, own, scope.as_of) and not is_withdrawn
