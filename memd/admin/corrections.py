@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from memd import wire
 from memd.admin.waiting import Forgets
-from memd.facts.verdicts import takes_back
+from memd.facts.corrections import last_saying
+from memd.facts.verdicts import last_word, takes_back
 from memd.store.addresses import turn_of
-from memd.store.ids import note_id
+from memd.store.ids import digest, note_id
 from memd.store.indexes import relations
-from memd.store.records.corrections import UNCORRECTED
+from memd.store.records.corrections import UNCORRECTED, Replacement
 from memd.store.records.turns import TurnRecord
 from memd.store.space import Space
 from memd.store.times import moment
@@ -61,7 +62,28 @@ async def marks_on(space: Space, numbers: Sequence[int], forgets: Forgets) -> li
                 kind=mark.kind,
             )
             placed.append((max(mark.serial, first.serial if first else 0), event))
+        if first and (late := await _replaced_before_made(space, number, left, forgets)):
+            placed.append((first.serial, late))
     return placed
+
+
+async def _replaced_before_made(
+    space: Space, number: int, turns: Sequence[TurnRecord], forgets: Forgets
+) -> wire.Mark | None:
+    """A mark in place of a `replaces` that an import would meet before any turn of the note."""
+    known, first = space.corrections_of(number), min(turn.serial for turn in turns)
+    if not any(each.serial < first for each in known.replacements):
+        return None
+    word = last_word(known, await last_saying(space, number, max(turns, key=lambda t: t.order)))
+    if not isinstance(word, Replacement) or word.serial > first:
+        return None
+    by = await space.find_one(space.turns, word.turn)
+    if by is None or forgets.hide(space, by):
+        return None
+    id = f"replaced-{digest(by.id):016x}"
+    return wire.Mark(
+        space=space.name, id=id, note=note_id(number), at=moment(word.at), outdated=True
+    )
 
 
 def marks_before(marks: deque[PlacedMark], turn: TurnRecord) -> Iterator[wire.Mark]:

@@ -13,12 +13,19 @@ from memd.client.memory import Memory
 from memd.store.ids import digest
 from memd.store.times import micros
 
+_IMPORTED_ID = re.compile(r"[0-9a-f]{16}-")
+
 
 class Version(NamedTuple):
     id: str
     at: int
     digest: int
     """Of its text as it is stored, which a forget may have cut."""
+
+    @property
+    def is_imported(self) -> bool:
+        """The correction of a document that is a single note is a version of it too."""
+        return bool(_IMPORTED_ID.match(self.id))
 
 
 @dataclass
@@ -32,9 +39,18 @@ class Folder:
     """By path in the folder, newest first."""
     paths: set[str] = field(default_factory=set)
     """Where it has been. memd 0.1.0 did not say."""
+    amended: set[str] = field(default_factory=set)
+    """The paths of the documents that somebody has corrected a part of."""
 
     def key(self, name: str) -> str:
         return f"{self.label}/{name}"
+
+    def last_imported(self, name: str) -> Version | None:
+        return next((each for each in self.versions.get(name, ()) if each.is_imported), None)
+
+    def is_corrected(self, name: str) -> bool:
+        versions = self.versions.get(name)
+        return name in self.amended or bool(versions and not versions[0].is_imported)
 
 
 def content_id(key: str, text: str) -> str:
@@ -50,10 +66,14 @@ async def folders_named(memory: Memory, space: str, names: list[str]) -> dict[st
     """By label."""
     folders: dict[str, Folder] = {}
     async for turn in memory.list_all(space=space, of="turns", filter={"meta": {"folder": names}}):
-        label, _, name = (turn.key or "").partition("/")
-        if name and label.startswith(str(turn.meta["folder"])):
-            folder = folders.setdefault(label, Folder(label))
+        label, _, name = (turn.key or turn.source or "").partition("/")
+        if not (name and label.startswith(str(turn.meta["folder"]))):
+            continue
+        folder = folders.setdefault(label, Folder(label))
+        if turn.key:
             folder.versions[name].append(Version(turn.id, micros(turn.at), digest(turn.text)))
-            if isinstance(path := turn.meta.get("folder_path"), str):
-                folder.paths.add(path)
+        elif turn.source == turn.session:
+            folder.amended.add(name)
+        if isinstance(path := turn.meta.get("folder_path"), str):
+            folder.paths.add(path)
     return folders

@@ -125,9 +125,12 @@ class Locator:
         """Whether only memd 0.1.0 has imported it, which did not say from where."""
         return not (self.folder(label).paths or await self._homes(label))
 
-    def new_label(self, directory: Directory) -> str:
+    async def new_label(self, directory: Directory) -> str:
+        """A folder with no documents left still has its label, which keeps forgotten ones out."""
         name = directory.name
-        return f"{name}@{digest(directory.full_path):016x}"[:-8] if name in self.known else name
+        if name in self.known or (await self._homes(name) and self._by_prints(directory) != name):
+            return f"{name}@{digest(directory.full_path):016x}"[:-8]
+        return name
 
     def folder(self, label: str) -> Folder:
         return self.known.get(label) or Folder(label)
@@ -151,7 +154,8 @@ class Locator:
     def _compare(self, folder: Folder, directory: Directory) -> tuple[int, int, int]:
         """How many of its documents are here, how many with their text, and with their time too."""
         present = unchanged = untouched = 0
-        for name, (current, *_) in folder.versions.items():
+        for name, (newest, *_) in folder.versions.items():
+            current = folder.last_imported(name) or newest
             with suppress(OSError, UnicodeError, Invalid, ImportError):
                 file = directory.path / name
                 changed, text = file.stat().st_mtime_ns // 1000, self.read(file)
@@ -162,8 +166,8 @@ class Locator:
         return present, unchanged, untouched
 
     def _names_of(self, directory: Directory) -> set[str]:
-        labels = self._seen.get(directory.path_print, ""), self._by_prints(directory)
-        return {directory.name, *map(name_in, labels)}
+        prints = directory.path_print, *directory.file_prints
+        return {directory.name, *(name_in(self._seen.get(each, "")) for each in prints)}
 
     def _by_prints(self, directory: Directory) -> str:
         prints = directory.file_prints

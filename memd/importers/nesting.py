@@ -123,7 +123,7 @@ async def _main_and_above(locator: Locator, own: _Place, above: list[_Place]) ->
     for place in (each for each in above if each not in found.values()):
         moved = locator.moved_whole_to(place.directory)
         _add(locator, moved or await locator.untouched_in(place.directory), place, found)
-    return found or {label or locator.new_label(own.directory): own}
+    return found or {label or await locator.new_label(own.directory): own}
 
 
 def _former_paths(folder: Folder, directory: Directory, *, is_copy: bool) -> list[str]:

@@ -17,7 +17,7 @@ from memd.errors import Invalid
 from memd.importers import exports, identity, walk
 from memd.importers.edits import Edits
 from memd.importers.files import Options, Ready, Source, as_events, is_documents
-from memd.importers.found import Bad, Caution, Fields, Found, Skipped
+from memd.importers.found import Bad, Caution, Found, Skipped
 from memd.importers.locating import Locator
 from memd.importers.nesting import share_out
 from memd.importers.readers import documents
@@ -133,18 +133,15 @@ class Import:
                     )
                 yield from documents.gone(path, folder, own, part, prune=options.prune)
 
-        await self._publish(path, map(self._count_pruned, found()), lambda: (done, total))
-
-    def _count_pruned(self, item: Fields | Skipped | Bad) -> Fields | Skipped | Bad:
-        if isinstance(item, Fields) and item.values.get("type") == "forget":
-            self.tally.pruned.append(item.where)
-        return item
+        await self._publish(path, found(), lambda: (done, total), is_folder=True)
 
     async def _publish(
         self,
         path: Path,
         found: Found,
         position: Callable[[], tuple[int, int | None]],
+        *,
+        is_folder: bool = False,
     ) -> None:
         tally, edits = self.tally, Edits()
 
@@ -184,6 +181,8 @@ class Import:
                     tally.masked += max(reply.masked - label.masks_in_file, 0)
                 case _:
                     tally.applied += 1
+                    if is_folder:
+                        tally.pruned.append(label.where)
 
         items = events()
         ahead: list[tuple[_Label, Ready]] = []

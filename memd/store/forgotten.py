@@ -8,11 +8,12 @@ by its id alone, and a document by its key and its path, so that they stay out w
 
     forgotten  hash        "key" -> the random key
                            hash of id and text -> nothing if it only expired, else `_FOR_GOOD`
-                           hash of `message_in` an id, or a document's key or path -> `_FOR_GOOD`
+                           hash of `message_in` an id, or of a document's key -> `_FOR_GOOD`
+                           hash of a document's path -> the hash of its folder's path
                            hash of session, role and text -> how many copies, by hash of speaker
-                           hash of a document's key and text -> nothing: it only lost notes
-                           hash of a document's key -> nothing: sentences were cut from it
-                           hash of that key and a sentence -> for each cut, how many characters
+                           hash of a document's name -> nothing: sentences were cut from it
+                           hash of a text that they were cut from -> the hashes of such names
+                           hash of such a name and a sentence -> for each cut, how many characters
                                stay before it -> how many after it, not counting blanks
                            "s", then hash of an imported source's fingerprint -> its origin
     gaps       sorted set  hash of session, then a `Gap`: where in the session a message was
@@ -26,12 +27,11 @@ import secrets
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
-from itertools import chain
 from typing import NamedTuple
 
 from memd import wire
 from memd.store.draft import Draft
-from memd.store.imported import is_document, is_from_file, message_in, path_of
+from memd.store.imported import is_document, is_from_file, message_in, paths_of
 from memd.store.reads import Read, in_parts, number_field, read_items
 from memd.store.records.turns import TurnRecord
 
@@ -65,8 +65,8 @@ class Hasher(NamedTuple):
         """`name` is from `known_as`. A document's is left out, so that its copies match too."""
         return self._hash("turn", "" if name.startswith(_DOCUMENT) else name, str(text))
 
-    def shortened(self, name: str, text: int) -> int:
-        return self._hash("shortened", name, str(text))
+    def shortened(self, text: int) -> int:
+        return self._hash("shortened", str(text))
 
     def words(self, session: str, role: str, text: int) -> int:
         return self._hash("words", session, role, str(text))
@@ -83,8 +83,11 @@ class Hasher(NamedTuple):
     def document(self, key: str) -> int:
         return self._hash("document", _file_in_folder(key))
 
-    def sentence(self, key: str, words: str) -> int:
-        return self._hash("sentence", _file_in_folder(key), words)
+    def sentence(self, document: int, words: str) -> int:
+        return self._hash("sentence", str(document), words)
+
+    def path(self, path: str) -> int:
+        return self._hash("path", path)
 
     def source(self, fingerprint: str) -> int:
         return self._hash("source", fingerprint)
@@ -128,8 +131,6 @@ async def remember(draft: Draft, turns: Sequence[TurnRecord]) -> None:
         has_lapsed = turn.has_expired(draft.now) and len(texts) == 1
         for each in own:
             draft.forgotten[each] = {} if has_lapsed else _FOR_GOOD
-        for text in texts if is_document(turn) else ():
-            del draft.forgotten[hashes.shortened(known_as(turn), text)]
         gap = b""
         if turn.is_message:
             speaker = hashes.speaker(turn.session, turn.speaker)
@@ -157,39 +158,29 @@ async def remember_cut(draft: Draft, turns: Sequence[TurnRecord]) -> None:
         await _count_copies(draft, hashes, said)
         for turn in turns:
             _keep_edits_out(draft, hashes, turn)
-        for turn in filter(is_document, turns):
-            # It may have been cut as it arrived, and then only the first is its file's text.
-            for text in turn.in_both_forms([turn.digests[0], turn.digests[-2]]):
-                draft.forgotten[hashes.turn(known_as(turn), text)] = _FOR_GOOD
-            # The file may return to this text under the same key, where its sentences are known.
-            for text in turn.in_both_forms(turn.digests[:1]):
-                draft.forgotten[hashes.shortened(known_as(turn), text)] = {}
 
 
 async def load_turns(draft: Draft, turns: Iterable[tuple[str, int]]) -> set[tuple[str, int]]:
-    """Those of these (`known_as`, digest of text) that were forgotten.
-
-    A document that only lost notes does not count under its own key: it is stored without them.
-    """
+    """Those of these (`known_as`, digest of text) that were forgotten."""
     if not (wanted := list(turns)) or not (hashes := await hasher(draft)).key:
         return set()
     fields = {turn: hashes.turn(*turn) for turn in wanted}
-    shortened = {turn: hashes.shortened(*turn) for turn in wanted if turn[0].startswith(_DOCUMENT)}
-    await draft.fetch(draft.forgotten.load(chain(fields.values(), shortened.values())))
-
-    def known(some: dict[tuple[str, int], int]) -> set[tuple[str, int]]:
-        return {turn for turn, field in some.items() if draft.forgotten.get(field) is not None}
-
-    return known(fields) - known(shortened)
+    await draft.fetch(draft.forgotten.load(fields.values()))
+    return {turn for turn, field in fields.items() if draft.forgotten.get(field) is not None}
 
 
 async def load_edited(draft: Draft, turns: Sequence[wire.Turn]) -> list[wire.Turn]:
     """Those that are a forgotten message or document, whatever their text is now."""
     if not turns or not (hashes := await hasher(draft)).key:
         return []
-    fields = [(turn, field) for turn in turns for field in _any_wording(hashes, turn)]
-    await draft.fetch(draft.forgotten.load(field for _, field in fields))
-    return [turn for turn, field in fields if draft.forgotten.get(field)]
+    fields = [(turn, *each) for turn in turns for each in _any_wording(hashes, turn).items()]
+    await draft.fetch(draft.forgotten.load(field for _, field, _ in fields))
+    # A path only follows a file into a folder above or below. From the same one, its key decides.
+    return [
+        turn
+        for turn, field, own in fields
+        if (kept := draft.forgotten.get(field)) and (own == _FOR_GOOD or own != kept)
+    ]
 
 
 async def let_edits_in(draft: Draft, document: wire.Turn) -> None:
@@ -227,8 +218,8 @@ async def keyed_hasher(draft: Draft) -> Hasher:
 
 def _keep_edits_out(draft: Draft, hashes: Hasher, turn: TurnRecord) -> None:
     if not is_document(turn) or _is_whole_file(draft, turn):
-        for field in _any_wording(hashes, turn):
-            draft.forgotten[field] = _FOR_GOOD
+        for field, value in _any_wording(hashes, turn).items():
+            draft.forgotten[field] = value
 
 
 def _is_whole_file(draft: Draft, turn: TurnRecord) -> bool:
@@ -239,10 +230,14 @@ def _is_whole_file(draft: Draft, turn: TurnRecord) -> bool:
     return forget.turn is None or (is_from_file(turn) and not turn.outdated)
 
 
-def _any_wording(hashes: Hasher, turn: TurnRecord | wire.Turn) -> list[int]:
-    """The fields by which a message or a document is known after an edit."""
-    names = [known_as(turn), path_of(turn)] if is_document(turn) else [message_in(turn.id or "")]
-    return [hashes.any_wording(name) for name in names if name]
+def _any_wording(hashes: Hasher, turn: TurnRecord | wire.Turn) -> dict[int, dict[int, int]]:
+    """The fields by which a message or a document is known after an edit, with their values."""
+    name = known_as(turn) if is_document(turn) else message_in(turn.id or "")
+    fields = {hashes.any_wording(name): _FOR_GOOD} if name else {}
+    if is_document(turn) and (paths := paths_of(turn)):
+        folder, file = map(hashes.path, paths)
+        fields[file] = {folder: 0}
+    return fields
 
 
 async def _count_copies(draft: Draft, hashes: Hasher, said: list[tuple[TurnRecord, int]]) -> None:

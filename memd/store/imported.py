@@ -25,11 +25,11 @@ def is_from_file(turn: TurnRecord) -> bool:
     return is_document(turn) and turn.replaces is None
 
 
-def path_of(document: TurnRecord | wire.Turn) -> str | None:
-    """Where its file was, whichever folder around it was imported. Format 1 did not say."""
+def paths_of(document: TurnRecord | wire.Turn) -> tuple[str, str] | None:
+    """Where the imported folder was, and where its file was. Format 1 did not say."""
     meta = document.meta if isinstance(document, wire.Turn) else json.decode(document.meta or b"{}")
     folder = meta.get("folder_path")
-    return f"{folder}/{document.session.partition('/')[2]}" if folder else None
+    return (str(folder), f"{folder}/{document.session.partition('/')[2]}") if folder else None
 
 
 def wording_id(own: str, session: str, message: str) -> str:

@@ -21,8 +21,14 @@ class Document:
     async def save(self, text, **options):
         """Import it with this text. Returns how many were stored, already there and left out."""
         self.path.write_text(text)
+        return await self._import(self.path, options)
+
+    async def save_folder(self, **options):
+        return await self._import(self.path.parent, options)
+
+    async def _import(self, path, options):
         run = Import(self.memory, Options(self.space, **options), pytest.fail, lambda *_: None)
-        await run.add(self.path)
+        await run.add(path)
         return run.tally.stored, run.tally.already_there, run.tally.left_out
 
     async def forget(self, word=WORD, **fields):

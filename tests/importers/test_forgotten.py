@@ -134,22 +134,66 @@ def test_turns_after_a_forget_in_their_file_survive_every_run(memd, space, impor
         assert memd.texts(space) == ["new"]
 
 
-@pytest.mark.parametrize("target", ["key", "note"])
-def test_a_copied_or_renamed_document_brings_nothing_back(memd, space, imported, tmp_path, target):
+def test_a_copied_or_renamed_document_brings_nothing_back(memd, space, imported, tmp_path):
     (docs := tmp_path / "docs").mkdir()
-    safe = "# Safe\n\nThe code is quillfeather." + " The branch opens at nine." * 12
-    (docs / "safe.md").write_text(f"{safe}\n\n# Lunch\n\n" + "Lunch is at noon. " * 20)
+    (docs / "safe.md").write_text("The code is 4417.")
     imported(docs)
-    notes = memd.json("recall", "quillfeather", "--space", space)["notes"]
-    [note] = [each for each in notes if "quillfeather" in each["text"]]
-    memd("forget", f"--{target}", note["key" if target == "key" else "id"], "--space", space)
-    left = memd.texts(space)
-    assert len(left) == (target == "note")
-    assert imported(docs) == (0, target == "key")
+    memd("forget", "--key", "docs/safe.md", "--space", space)
     assert imported(copy := shutil.copytree(docs, tmp_path / "copy")) == (0, 1)
     assert imported((docs / "safe.md").rename(docs / "vault.md")) == (0, 1)
-    assert memd.texts(space) == left
+    assert memd.texts(space) == []
     assert imported(copy, "--restore-forgotten") == (1, 0)
+
+
+def test_an_edited_file_stays_out_of_its_renamed_folder(memd, space, imported, tmp_path):
+    (docs := tmp_path / "docs").mkdir()
+    (docs / "safe.md").write_text("The code is 4417.")
+    (docs / "lunch.md").write_text("Lunch is at noon.")
+    imported(docs)
+    memd("forget", "--key", "docs/safe.md", "--space", space)
+    (docs / "safe.md").write_text("The code is 4417. Turn it left.")
+    assert imported(docs.rename(tmp_path / "manual")) == (0, 1)
+    assert memd.texts(space) == ["Lunch is at noon."]
+
+
+def test_a_forgotten_file_does_not_keep_out_another_folders(memd, space, imported, tmp_path):
+    for owner in "ana", "ben":
+        (tmp_path / owner / "docs").mkdir(parents=True)
+        (tmp_path / owner / "docs/readme.md").write_text(f"This is {owner}'s project.")
+    imported(first := tmp_path / "ana/docs")
+    memd("forget", "--key", "docs/readme.md", "--space", space)
+    assert imported(tmp_path / "ben/docs") == (1, 0)
+    (first / "readme.md").write_text("This is ana's project. It is late.")
+    assert imported(first) == (0, 1)
+
+
+@pytest.mark.parametrize("way", ["named anew", "moved away"])
+def test_nor_that_of_a_later_folder_at_its_path(memd, space, imported, tmp_path, way):
+    (inbox := tmp_path / "inbox").mkdir()
+    (inbox / "readme.md").write_text("Acme pays late.")
+    (inbox / "terms.md").write_text("Acme pays in euros.")
+    imported(inbox)
+    memd("forget", "--key", "inbox/readme.md", "--space", space)
+    archive = inbox.rename(tmp_path / "archive")
+    if way == "moved away":
+        assert imported(archive) == (0, 1)
+    inbox.mkdir()
+    (inbox / "readme.md").write_text("Globex pays early.")
+    assert imported(inbox, *["--as", "globex"] * (way == "named anew")) == (1, 0)
+
+
+def test_a_corrected_folder_is_known_when_it_has_moved(memd, space, imported, tmp_path):
+    (docs := tmp_path / "docs").mkdir()
+    (docs / "lunch.md").write_text("Lunch is at noon.")
+    imported(docs)
+    [note] = memd.json("recall", "lunch", "--space", space)["notes"]
+    memd("correct", note["id"], "Lunch is at one.", "--space", space)
+    manual = docs.rename(tmp_path / "manual")
+    assert imported(manual) == (0, 0)
+    (manual / "lunch.md").unlink()
+    (manual / "tea.md").write_text("Tea is at four.")
+    assert "--key docs/lunch.md" in memd("import", manual, "--prune", "--space", space)
+    assert "Lunch is at one." in memd.texts(space)
 
 
 def test_a_correction_of_a_document_stands_until_its_file_changes(memd, space, imported, tmp_path):

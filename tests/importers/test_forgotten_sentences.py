@@ -88,14 +88,34 @@ async def test_the_words_can_be_let_in_again(document, memory, space, way):
     assert CODE in await document.text()
 
 
-async def test_a_forget_in_a_shortened_version_keeps_copies_of_its_file_out(document):
-    edited = f"{TEXT}\n\n# Soup\n\n{prose('soup')}"
+@pytest.mark.parametrize("since", ["nothing", "an edit", "an edit and a forget"])
+async def test_a_renamed_file_keeps_all_but_the_forgotten_words(document, memory, space, since):
+    text = TEXT if since == "nothing" else f"{TEXT}\n\n# Soup\n\n{prose('soup')}"
     await document.save(TEXT)
     await document.forget()
-    await document.save(edited)
-    await document.forget("soup")
-    document.path = document.path.with_name("copy.md")
-    assert await document.save(edited) == (0, 0, 1)
+    await document.save(text)
+    if "forget" in since:
+        await document.forget("soup")
+    kept = await document.text()
+    for name in "rules.md", "house.md":
+        document.path = document.path.rename(document.path.with_name(name))
+        assert await document.save_folder(prune=True) == (1, 0, 0)
+        [turn] = (await memory.list(space=space, of="turns")).items
+        assert turn.text.split() == kept.split()
+    assert await document.save(f"{text} Tea is free.") == (1, 0, 0)
+    await document.assert_gone()
+
+
+async def test_restoring_a_copy_lets_nothing_into_the_original(document):
+    await document.save(TEXT)
+    await document.forget()
+    original, document.path = document.path, document.path.with_name("copy.md")
+    await document.save(TEXT)
+    await document.save(TEXT, restore_forgotten=True)
+    assert await document.text() == TEXT
+    document.path = original
+    await document.save(f"{TEXT} Soup is free.")
+    assert WORD not in await document.text()
 
 
 async def test_a_file_that_is_reverted_is_current_without_the_forgotten_words(document):

@@ -5,8 +5,13 @@ from datetime import UTC, datetime
 import pytest
 
 from harness.checker import check
+from memd.admin.export import export
 from memd.admin.reindex import reindex
+from memd.admin.spaces import records_behind
 from memd.client.agent.correcting import correct_note
+from memd.importers.files import Options
+from memd.importers.run import Import
+from memd.wire.lines import as_json
 from tests.importers.document import WORD
 
 SECTIONS = {
@@ -88,15 +93,41 @@ async def test_a_file_of_one_note_that_returns_to_corrected_words_means_them(
     assert not (await memory.note(noon.id, space=space)).note.outdated
 
 
-@pytest.mark.parametrize("way", ["forget", "prune"])
-async def test_a_documents_corrections_are_erased_with_it(document, memory, space, sections, way):
+async def test_a_documents_corrections_are_erased_with_it(document, memory, space, sections):
     await document.save(handbook())
     leave = (await sections(await memory.get(document.key, space=space)))["Leave"]
     await correct_note(memory, space, leave.id, f"Ask {WORD} for holidays.")
-    await memory.publish("We have a handbook", space=space, session=document.key)
-    if way == "prune":
-        await document.save("", prune=True)
-    else:
-        await memory.forget(space=space, key=document.key)
+    same_names = {"session": document.key, "source": document.key}
+    await memory.publish("We have a handbook", space=space, **same_names)
+    await memory.forget(space=space, key=document.key)
     assert [note.text async for note in memory.list_all(space=space)] == ["We have a handbook"]
     await document.assert_gone()
+
+
+async def test_a_correction_outlasts_a_prune_while_its_file_is_away(
+    document, memory, space, sections
+):
+    await document.save(handbook())
+    leave = (await sections(await memory.get(document.key, space=space)))["Leave"]
+    [correction] = (await correct_note(memory, space, leave.id, "Ask 30 days ahead.")).notes
+    document.path.unlink()
+    document.path.with_name("other.md").write_text("We have a dog.")
+    await document.save_folder(prune=True)
+    await document.save(handbook())
+    assert (await memory.note(leave.id, space=space)).note.superseded_by == correction
+
+
+async def test_a_restored_correction_stands_though_the_corrected_version_is_forgotten(
+    document, memory, space, sections
+):
+    await document.save(handbook())
+    first = await memory.get(document.key, space=space)
+    await correct_note(memory, space, (await sections(first))["Leave"].id, "Ask 30 days ahead.")
+    await document.save(handbook("Printer"))
+    await memory.forget(space=space, turn=first.id)
+    events = [as_json(each) async for each in export(records_behind(memory), space)]
+    (backup := document.path.with_name("backup.jsonl")).write_bytes(b"".join(events))
+    await Import(memory, Options(f"{space} restored"), pytest.fail, lambda *_: None).add(backup)
+    for name in space, f"{space} restored":
+        notes = memory.list_all(space=name)
+        assert [note.text.split()[1] async for note in notes if note.outdated] == ["Leave"]

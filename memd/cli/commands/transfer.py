@@ -79,7 +79,12 @@ async def import_(
             f"{tally.skipped:,} skipped, {tally.failed:,} failed."
         )
         say(*(f"  {n:,} skipped: {line(reason)}" for reason, n in tally.skipped_because.items()))
-        say(*(f"  forgot {line(key)}, whose file is gone or empty" for key in tally.pruned))
+        say(
+            *(
+                f"  forgot {line(key)}, whose file is gone, empty or left out"
+                for key in tally.pruned
+            )
+        )
         if tally.masked:
             say(f"  {count(tally.masked, 'credential')} masked")
         if tally.left_out:

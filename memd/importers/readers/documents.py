@@ -1,7 +1,8 @@
 """A folder of documents as a knowledge base. Each file is a key, each change a version."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import shlex
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -27,7 +28,6 @@ NOT_NAMED = Skipped("a table or JSON; to import it, name the file itself")
 NEEDS_EXTRA = Skipped("HTML, PDF and Word need memd's extra `documents`")
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
-_IMPORTED_ID = re.compile(r"[0-9a-f]{16}-")
 _DATE_FIELDS = ("date", "created")
 _DATE_IN_NAME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?![0-9])")
 
@@ -80,7 +80,7 @@ def read_documents(
             if text:
                 yield from _document(folder, name, text, changed, order, restore)
             else:
-                yield _gone(key, prune) if name in folder.versions else NO_TEXT
+                yield _gone(folder, name, prune) if name in folder.versions else NO_TEXT
 
 
 def _document(
@@ -96,7 +96,7 @@ def _document(
             at = micros(read_time(written, order))
         except Invalid as error:
             yield Caution(key, f"not dated by its front matter: {error}")
-    id, at = _version(key, text, at, folder.versions.get(name, ()), restore)
+    id, at = _version(folder, name, text, at, restore)
     meta = folder.meta | {"title": (_text_under(own, "title") or stem)[:MAX_NAME_LENGTH]}
     fields = {"id": id, "text": text, "at": moment(at), "key": key, "session": key, "source": key}
     yield Fields(key, fields | {"meta": meta, "tags": markdown.tags_of(own)})
@@ -108,28 +108,31 @@ def _text_under(fields: Mapping[str, Any], *names: str) -> str | None:
 
 def gone(path: Path, folder: Folder, files: Mapping[str, Path], part: str, *, prune: bool) -> Found:
     """The documents under `part` whose files are not there. One file says nothing of the others."""
-    for name in sorted(folder.versions.keys() - files.keys()) if path.is_dir() else ():
+    for name in sorted({*folder.versions, *folder.amended} - files.keys()) if path.is_dir() else ():
         if name.startswith(part):
-            yield _gone(folder.key(name), prune)
+            yield _gone(folder, name, prune)
 
 
-def _gone(key: str, prune: bool) -> Fields | Skipped:
+def _gone(folder: Folder, name: str, prune: bool) -> Fields | Skipped:
+    key = folder.key(name)
+    if folder.is_corrected(name):
+        # The file may only have been renamed, and no import could bring a correction back.
+        how = f"`memd forget --key {shlex.quote(key)}` erases it"
+        return Skipped(f"its file is gone or empty, but it is kept for its corrections; {how}")
     if prune:
         # A file that comes back, as with another git branch, is stored again.
         return Fields(key, {"type": "forget", "key": key, "keep_out": False})
     return Skipped("still remembered, but the file is gone or empty; --prune forgets it")
 
 
-def _version(
-    key: str, text: str, changed: int, stored: Sequence[Version], restore: bool
-) -> tuple[str, int]:
+def _version(folder: Folder, name: str, text: str, changed: int, restore: bool) -> tuple[str, int]:
     """Its id and time. Text that comes back is a new version, and always later than the last.
 
     The id leaves the time out, so a forgotten file is still known when it has been saved again.
     """
-    content = content_id(key, text)
+    content, stored = content_id(folder.key(name), text), folder.versions.get(name, ())
     # A correction may be the key's current version. It stands until the file changes.
-    last = next((version for version in stored if _IMPORTED_ID.match(version.id)), None)
+    last = folder.last_imported(name)
     if last and last.id.startswith(content) and not (restore and _was_cut(last, text)):
         return last.id, last.at
     taken = {version.id for version in stored}

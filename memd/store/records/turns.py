@@ -111,7 +111,9 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
     @property
     def amends(self) -> str | None:
         """For a correction to a part of an imported document, that document's key."""
-        return self.source if self.key is None and self.source == self.session else None
+        is_in_its_session = self.key is None and self.source == self.session and self.meta
+        # A correction takes over the `meta` that the import gave.
+        return self.source if is_in_its_session and "folder" in json.decode(self.meta) else None
 
     @property
     def addresses(self) -> list[int]:

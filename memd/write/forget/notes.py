@@ -125,7 +125,7 @@ async def _cut(draft: Draft, entry: str, cuts: Mapping[int, list[int]]) -> None:
         cut(turn, body, cuts[turn.address])
         if keeps_out and is_document(turn):
             gone = [spans[address - turn.address] for address in cuts[turn.address]]
-            await sentences.remember(draft, turn.session, text, gone, body.text)
+            await sentences.remember(draft, turn, text, gone, body.text)
         draft.outgoing.scrub = True
     await dead.drop_under(draft, "id", [turn.id for turn in affected])
     emptied = [turn for turn in affected if not draft.bodies[turn.address].text.strip()]

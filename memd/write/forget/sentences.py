@@ -5,7 +5,7 @@ An edit may split the document into other notes, so the words are recognised by 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from anyio.to_thread import run_sync
@@ -14,13 +14,18 @@ from memd import wire
 from memd.store import forgotten
 from memd.store.draft import Draft
 from memd.store.forgotten import Hasher
+from memd.store.ids import digest
 from memd.store.imported import is_document
+from memd.store.records.turns import TurnRecord
 from memd.text.sentences import Span, sentences
 
 _BULLET = r"(?:[-*+•]|\d{1,3}[.)])[ \t]"
 _LEADING_BULLET = re.compile(_BULLET)
 _WRAP = re.compile(rf"(?<=\S)[ \t\r]*+\n(?![ \t]*+{_BULLET})(?=[ \t]*+\S)")
 _NOT_BLANK = re.compile(r"\S")
+
+_Parts = dict[int, int]
+"""For each cut in a sentence: how many characters stay before it, and how many after it."""
 
 
 class _Sentence(NamedTuple):
@@ -29,53 +34,88 @@ class _Sentence(NamedTuple):
     words_start: int
     """After a list's bullet or number, which may change when another item is added."""
     end: int
+    words: str
 
 
-async def remember(draft: Draft, key: str, before: str, spans: Sequence[Span], after: str) -> None:
-    """Note that these spans were cut from a document's text."""
+async def remember(
+    draft: Draft, turn: TurnRecord, before: str, spans: Sequence[Span], after: str
+) -> None:
+    """Note that these spans have just been cut from a document's text."""
     hashes = await forgotten.keyed_hasher(draft)
-    cuts = await run_sync(_cuts_by_sentence, hashes, key, before, spans, after)
+    document = hashes.document(turn.session)
+    cuts = await run_sync(_cuts_by_sentence, hashes, document, before, spans, after)
+    await _add_cuts(draft, document, cuts)
+    # As its file has it, and as an export may have had it after an earlier cut.
+    texts = turn.in_both_forms([turn.digests[0], turn.digests[-2]])
+    await _note_shortened(draft, hashes, document, texts)
+
+
+async def prepare(draft: Draft, events: Iterable[wire.Turn]) -> None:
+    """Load whether anything was cut from those of these turns that are documents."""
+    documents = list(filter(is_document, events))
+    if documents and (hashes := await forgotten.hasher(draft)).key:
+        await draft.fetch(
+            draft.forgotten.load(hashes.document(each.session) for each in documents),
+            draft.forgotten.load(hashes.shortened(digest(each.text)) for each in documents),
+        )
+
+
+async def text_to_store(draft: Draft, event: wire.Turn) -> str:
+    """A new turn's text, less what was forgotten. Words sent on purpose are kept out no longer."""
+    if not is_document(event) or not (hashes := await forgotten.hasher(draft)).key:
+        return event.text
+    document, whole = hashes.document(event.session), digest(event.text)
+    if event.unless_forgotten:
+        # A copy or a renamed file takes over the cuts, so that they hold for its own edits too.
+        for other in {*(draft.forgotten.get(hashes.shortened(whole)) or ())} - {document}:
+            _, found = await _shorten(draft, hashes, other, event.text)
+            own = {hashes.sentence(document, each.words): parts for each, parts in found.items()}
+            await _add_cuts(draft, document, own)
+    if draft.forgotten.get(document) is None:
+        return event.text
+    text, found = await _shorten(draft, hashes, document, event.text)
+    if not event.unless_forgotten:
+        for sentence in found:
+            del draft.forgotten[sentence.hash]
+        return event.text
+    if found:
+        await _note_shortened(draft, hashes, document, [whole])
+    return text
+
+
+async def _add_cuts(draft: Draft, document: int, cuts: Mapping[int, _Parts]) -> None:
     await draft.fetch(draft.forgotten.load(cuts))
-    draft.forgotten[hashes.document(key)] = {}
+    draft.forgotten[document] = {}
     for field, parts in cuts.items():
         known = draft.forgotten[field] = draft.forgotten.get(field) or {}
         for head, tail in parts.items():
             known[head] = min(tail, known.get(head, tail))
 
 
-async def prepare(draft: Draft, events: Iterable[wire.Turn]) -> None:
-    """Load whether anything was cut from those of these turns that are documents."""
-    keys = [event.session for event in events if is_document(event)]
-    if keys and (hashes := await forgotten.hasher(draft)).key:
-        await draft.fetch(draft.forgotten.load(map(hashes.document, keys)))
+async def _note_shortened(draft: Draft, hashes: Hasher, document: int, texts: list[int]) -> None:
+    fields = list(map(hashes.shortened, texts))
+    await draft.fetch(draft.forgotten.load(fields))
+    for field in fields:
+        draft.forgotten[field] = (draft.forgotten.get(field) or {}) | {document: 0}
 
 
-async def text_to_store(draft: Draft, event: wire.Turn) -> str:
-    """A new turn's text, less what was forgotten. Words sent on purpose are kept out no longer."""
-    text, key = event.text, event.session
-    if not is_document(event):
-        return text
-    hashes = await forgotten.hasher(draft)
-    if not hashes.key or await draft.find_one(draft.forgotten, hashes.document(key)) is None:
-        return text
-    matched: set[int] = set()
+async def _shorten(
+    draft: Draft, hashes: Hasher, document: int, text: str
+) -> tuple[str, dict[_Sentence, _Parts]]:
+    """The text without what was cut from that document, and the sentences that were in it."""
+    matched: dict[_Sentence, _Parts] = {}
     # What one forget left of a sentence may have been cut again by another.
     while True:
-        found = await run_sync(_sentences_in, hashes, key, text)
+        found = await run_sync(_sentences_in, hashes, document, text)
         await draft.fetch(draft.forgotten.load(each.hash for each in found))
         cuts = {each: parts for each in found if (parts := draft.forgotten.get(each.hash))}
         if not cuts:
-            break
-        matched.update(each.hash for each in cuts)
+            return text, matched
+        matched |= cuts
         text = await run_sync(_without, text, cuts)
-    if event.unless_forgotten:
-        return text
-    for field in matched:
-        del draft.forgotten[field]
-    return event.text
 
 
-def _sentences_in(hashes: Hasher, key: str, text: str) -> list[_Sentence]:
+def _sentences_in(hashes: Hasher, document: int, text: str) -> list[_Sentence]:
     """Read both ways: a line's end may close a sentence, or only wrap it."""
     unwrapped = _WRAP.sub(lambda wrap: " " * len(wrap[0]), text)
     found = []
@@ -84,17 +124,19 @@ def _sentences_in(hashes: Hasher, key: str, text: str) -> list[_Sentence]:
         words_start = bullet.end() if bullet else start
         words = _without_blanks(text[words_start:end])
         if any(map(str.isalnum, words)):
-            found.append(_Sentence(hashes.sentence(key, words), start, words_start, end))
+            found.append(
+                _Sentence(hashes.sentence(document, words), start, words_start, end, words)
+            )
     return found
 
 
 def _cuts_by_sentence(
-    hashes: Hasher, key: str, before: str, spans: Sequence[Span], after: str
-) -> dict[int, dict[int, int]]:
+    hashes: Hasher, document: int, before: str, spans: Sequence[Span], after: str
+) -> dict[int, _Parts]:
     # One that the document still has elsewhere, such as a table's header, was not forgotten.
-    remaining = {each.hash for each in _sentences_in(hashes, key, after)}
-    cuts: dict[int, dict[int, int]] = defaultdict(dict)
-    for field, _, start, end in _sentences_in(hashes, key, before):
+    remaining = {each.hash for each in _sentences_in(hashes, document, after)}
+    cuts: dict[int, _Parts] = defaultdict(dict)
+    for field, _, start, end, _ in _sentences_in(hashes, document, before):
         for low, high in spans:
             if max(low, start) < min(high, end) and field not in remaining:
                 head, tail = _without_blanks(before[start:low]), _without_blanks(before[high:end])
@@ -102,9 +144,9 @@ def _cuts_by_sentence(
     return cuts
 
 
-def _without(text: str, cuts: dict[_Sentence, dict[int, int]]) -> str:
+def _without(text: str, cuts: dict[_Sentence, _Parts]) -> str:
     spans = []
-    for (_, start, words_start, end), parts in cuts.items():
+    for (_, start, words_start, end, _), parts in cuts.items():
         places = [match.start() for match in _NOT_BLANK.finditer(text, words_start, end)]
         for head, tail in parts.items():
             spans.append((places[head] if head or tail else start, places[-1 - tail] + 1))
