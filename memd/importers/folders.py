@@ -22,11 +22,6 @@ class Version(NamedTuple):
     digest: int
     """Of its text as it is stored, which a forget may have cut."""
 
-    @property
-    def is_imported(self) -> bool:
-        """The correction of a document that is a single note is a version of it too."""
-        return bool(_IMPORTED_ID.match(self.id))
-
 
 @dataclass
 class Folder:
@@ -40,17 +35,14 @@ class Folder:
     paths: set[str] = field(default_factory=set)
     """Where it has been. memd 0.1.0 did not say."""
     amended: set[str] = field(default_factory=set)
-    """The paths of the documents that somebody has corrected a part of."""
+    """The paths of the documents that have a correction to one of their parts."""
 
     def key(self, name: str) -> str:
         return f"{self.label}/{name}"
 
-    def last_imported(self, name: str) -> Version | None:
-        return next((each for each in self.versions.get(name, ()) if each.is_imported), None)
-
-    def is_corrected(self, name: str) -> bool:
-        versions = self.versions.get(name)
-        return name in self.amended or bool(versions and not versions[0].is_imported)
+    def imported(self, name: str) -> list[Version]:
+        """The correction of a document that is a single note is a version too, but not of these."""
+        return [each for each in self.versions.get(name, ()) if _IMPORTED_ID.match(each.id)]
 
 
 def content_id(key: str, text: str) -> str:
@@ -72,7 +64,7 @@ async def folders_named(memory: Memory, space: str, names: list[str]) -> dict[st
         folder = folders.setdefault(label, Folder(label))
         if turn.key:
             folder.versions[name].append(Version(turn.id, micros(turn.at), digest(turn.text)))
-        elif turn.source == turn.session:
+        else:
             folder.amended.add(name)
         if isinstance(path := turn.meta.get("folder_path"), str):
             folder.paths.add(path)

@@ -68,7 +68,7 @@ class Locator:
         """Fetch the folders that these directories may be, and those with these labels."""
         prints = [each for d in directories for each in (d.path_print, *d.file_prints)]
         self._seen |= await exchange(self.memory, self.space, dict.fromkeys(prints))
-        wanted = {*labels, *(name for each in directories for name in self._names_of(each))}
+        wanted = {*labels, *(d.name for d in directories), *(self._seen.get(p, "") for p in prints)}
         names = sorted({*wanted, *map(name_in, wanted)} - self._names - {""})
         self._names.update(names)
         for start in range(0, len(names), MAX_K):
@@ -86,7 +86,11 @@ class Locator:
     def moved_to(self, directory: Directory) -> str | None:
         """The label of a folder that is no longer where it was, and seems to be here."""
         names = self._names_of(directory)
-        named = (f for f in self.known.values() if {f.label, name_in(f.label)} & names)
+        named = (
+            folder
+            for folder in self.known.values()
+            if {folder.label, name_in(folder.label)} & names or self._is_all_in(folder, directory)
+        )
         left = (folder for folder in named if _has_left(folder, directory))
         return next((f.label for f in left if self._resembles(f, directory)), None)
 
@@ -151,11 +155,16 @@ class Locator:
         stored, files = len(folder.versions), len(directory.files)
         return 2 * unchanged > stored or (untouched > 0 and 2 * present > min(stored, files))
 
+    def _is_all_in(self, folder: Folder, directory: Directory) -> bool:
+        """Whether files of it have moved here, and each of its documents is here unchanged."""
+        has_moved = folder.label in map(self._seen.get, directory.file_prints)
+        return has_moved and self._compare(folder, directory)[1] == len(folder.versions)
+
     def _compare(self, folder: Folder, directory: Directory) -> tuple[int, int, int]:
         """How many of its documents are here, how many with their text, and with their time too."""
         present = unchanged = untouched = 0
-        for name, (newest, *_) in folder.versions.items():
-            current = folder.last_imported(name) or newest
+        for name, versions in folder.versions.items():
+            current, *_ = folder.imported(name) or versions
             with suppress(OSError, UnicodeError, Invalid, ImportError):
                 file = directory.path / name
                 changed, text = file.stat().st_mtime_ns // 1000, self.read(file)
@@ -166,8 +175,8 @@ class Locator:
         return present, unchanged, untouched
 
     def _names_of(self, directory: Directory) -> set[str]:
-        prints = directory.path_print, *directory.file_prints
-        return {directory.name, *(name_in(self._seen.get(each, "")) for each in prints)}
+        labels = self._seen.get(directory.path_print, ""), self._by_prints(directory)
+        return {directory.name, *map(name_in, labels)}
 
     def _by_prints(self, directory: Directory) -> str:
         prints = directory.file_prints

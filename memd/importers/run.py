@@ -159,6 +159,8 @@ class Import:
                     warn(*item)
                 elif isinstance(item, Bad):
                     fail(*item)
+                elif item is documents.ALREADY_THERE:
+                    tally.already_there += 1
                 elif isinstance(item, Skipped):
                     tally.skip(item)
                 else:
@@ -179,10 +181,11 @@ class Import:
                 case wire.Stored():
                     tally.stored += 1
                     tally.masked += max(reply.masked - label.masks_in_file, 0)
+                case _ if is_folder and tally.pruned[-1:] == [label.where]:
+                    pass  # A corrected document is forgotten version by version.
                 case _:
                     tally.applied += 1
-                    if is_folder:
-                        tally.pruned.append(label.where)
+                    tally.pruned += [label.where] * is_folder
 
         items = events()
         ahead: list[tuple[_Label, Ready]] = []

@@ -9,7 +9,7 @@ by its id alone, and a document by its key and its path, so that they stay out w
     forgotten  hash        "key" -> the random key
                            hash of id and text -> nothing if it only expired, else `_FOR_GOOD`
                            hash of `message_in` an id, or of a document's key -> `_FOR_GOOD`
-                           hash of a document's path -> the hash of its folder's path
+                           hash of a document's path -> the hash of its folder's name and path
                            hash of session, role and text -> how many copies, by hash of speaker
                            hash of a document's name -> nothing: sentences were cut from it
                            hash of a text that they were cut from -> the hashes of such names
@@ -175,7 +175,7 @@ async def load_edited(draft: Draft, turns: Sequence[wire.Turn]) -> list[wire.Tur
         return []
     fields = [(turn, *each) for turn in turns for each in _any_wording(hashes, turn).items()]
     await draft.fetch(draft.forgotten.load(field for _, field, _ in fields))
-    # A path only follows a file into a folder above or below. From the same one, its key decides.
+    # With the same name and path but another key, it is a later folder where the first one was.
     return [
         turn
         for turn, field, own in fields

@@ -26,10 +26,11 @@ def is_from_file(turn: TurnRecord) -> bool:
 
 
 def paths_of(document: TurnRecord | wire.Turn) -> tuple[str, str] | None:
-    """Where the imported folder was, and where its file was. Format 1 did not say."""
+    """Its folder's name and path, and its file's path. Format 1 did not say."""
     meta = document.meta if isinstance(document, wire.Turn) else json.decode(document.meta or b"{}")
-    folder = meta.get("folder_path")
-    return (str(folder), f"{folder}/{document.session.partition('/')[2]}") if folder else None
+    if not (folder := meta.get("folder_path")):
+        return None
+    return f"{meta.get('folder')}/{folder}", f"{folder}/{document.session.partition('/')[2]}"
 
 
 def wording_id(own: str, session: str, message: str) -> str:

@@ -112,6 +112,7 @@ async def _apply_run(
     for arrival in arrivals:
         match event := arrival.event:
             case wire.Turn() if _is_gone(draft, event, gone):
+                await sentences.take_over_cuts(draft, event)
                 _leave_out(draft, event)
             case wire.Turn():
                 if await _apply_turn(draft, arrival, event, disagreement):

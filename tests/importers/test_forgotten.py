@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from tests.importers.document import WORD
+from tests.importers.test_forgotten_sentences import TEXT
 from tests.importers.test_readers import SAMPLES
 
 
@@ -167,19 +169,29 @@ def test_a_forgotten_file_does_not_keep_out_another_folders(memd, space, importe
     assert imported(first) == (0, 1)
 
 
-@pytest.mark.parametrize("way", ["named anew", "moved away"])
-def test_nor_that_of_a_later_folder_at_its_path(memd, space, imported, tmp_path, way):
+def test_a_path_keeps_a_file_out_until_its_folder_has_moved_away(memd, space, imported, tmp_path):
     (inbox := tmp_path / "inbox").mkdir()
     (inbox / "readme.md").write_text("Acme pays late.")
     (inbox / "terms.md").write_text("Acme pays in euros.")
     imported(inbox)
     memd("forget", "--key", "inbox/readme.md", "--space", space)
-    archive = inbox.rename(tmp_path / "archive")
-    if way == "moved away":
-        assert imported(archive) == (0, 1)
+    (inbox / "readme.md").write_text("Acme pays late. Call them.")
+    assert imported(inbox / "readme.md", "--as", "acme") == (0, 1)
+    assert imported(inbox.rename(tmp_path / "archive")) == (0, 1)
     inbox.mkdir()
     (inbox / "readme.md").write_text("Globex pays early.")
-    assert imported(inbox, *["--as", "globex"] * (way == "named anew")) == (1, 0)
+    assert imported(inbox) == (1, 0)
+
+
+def test_one_moved_file_does_not_make_a_folder_another(memd, space, imported, tmp_path):
+    for name in "alpha/readme", "alpha/design", "alpha/style", "beta/readme", "beta/plan":
+        (file := tmp_path / f"{name}.md").parent.mkdir(exist_ok=True)
+        file.write_text(f"This is {name}.")
+    imported(tmp_path / "alpha")
+    (tmp_path / "alpha/style.md").rename(tmp_path / "beta/style.md")
+    shutil.rmtree(tmp_path / "alpha")
+    assert imported(tmp_path / "beta", "--prune") == (3, 0)
+    assert sorted(turn["key"][:4] for turn in memd.turns(space)) == ["alph"] * 3 + ["beta"] * 3
 
 
 def test_a_corrected_folder_is_known_when_it_has_moved(memd, space, imported, tmp_path):
@@ -192,8 +204,20 @@ def test_a_corrected_folder_is_known_when_it_has_moved(memd, space, imported, tm
     assert imported(manual) == (0, 0)
     (manual / "lunch.md").unlink()
     (manual / "tea.md").write_text("Tea is at four.")
-    assert "--key docs/lunch.md" in memd("import", manual, "--prune", "--space", space)
-    assert "Lunch is at one." in memd.texts(space)
+    assert "corrections to docs/lunch.md" in memd("import", manual, "--prune", "--space", space)
+    assert memd.json("import", manual, "--prune", "--space", space)["skipped"] == 0
+    assert sorted(memd.texts(space)) == ["Lunch is at one.", "Tea is at four."]
+
+
+def test_a_restored_space_knows_a_file_that_lost_a_note(memd, space, imported, tmp_path):
+    (file := tmp_path / "rules.md").write_text(TEXT)
+    imported(file)
+    [note] = memd.json("recall", WORD, "--space", space, "-k", 1)["notes"]
+    memd("forget", "--note", note["id"], "--space", space)
+    copy = f"{space} restored"
+    memd("import", "-", "--space", copy, stdin=memd("export", "--space", space))
+    assert memd.json("import", file, "--space", copy)["already_there"] == 1
+    assert memd.texts(copy) == memd.texts(space)
 
 
 def test_a_correction_of_a_document_stands_until_its_file_changes(memd, space, imported, tmp_path):

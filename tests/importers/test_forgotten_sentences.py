@@ -106,6 +106,15 @@ async def test_a_renamed_file_keeps_all_but_the_forgotten_words(document, memory
     await document.assert_gone()
 
 
+async def test_a_renamed_file_of_one_forgotten_note_keeps_only_what_is_new(document):
+    await document.save(CODE)
+    await document.forget()
+    document.path = document.path.rename(document.path.with_name("doors.md"))
+    assert await document.save(CODE) == (0, 0, 1)
+    await document.save(f"{CODE} Knock first.")
+    assert (await document.text()).strip() == "Knock first."
+
+
 async def test_restoring_a_copy_lets_nothing_into_the_original(document):
     await document.save(TEXT)
     await document.forget()

@@ -91,6 +91,8 @@ async def test_a_file_of_one_note_that_returns_to_corrected_words_means_them(
     await document.save("Lunch is at two.")
     await document.save("Lunch is at noon.")
     assert not (await memory.note(noon.id, space=space)).note.outdated
+    await document.save("", prune=True)
+    assert not (await memory.list(space=space)).items
 
 
 async def test_a_documents_corrections_are_erased_with_it(document, memory, space, sections):
@@ -104,17 +106,15 @@ async def test_a_documents_corrections_are_erased_with_it(document, memory, spac
     await document.assert_gone()
 
 
-async def test_a_correction_outlasts_a_prune_while_its_file_is_away(
-    document, memory, space, sections
-):
-    await document.save(handbook())
+async def test_a_prune_erases_every_version_and_no_correction(document, memory, space, sections):
+    await document.save(handbook(Lunch=f"The canteen is run by {WORD}, and opens at noon. "))
     leave = (await sections(await memory.get(document.key, space=space)))["Leave"]
-    [correction] = (await correct_note(memory, space, leave.id, "Ask 30 days ahead.")).notes
-    document.path.unlink()
-    document.path.with_name("other.md").write_text("We have a dog.")
-    await document.save_folder(prune=True)
+    await correct_note(memory, space, leave.id, "Ask 30 days ahead.")
     await document.save(handbook())
-    assert (await memory.note(leave.id, space=space)).note.superseded_by == correction
+    await document.save("", prune=True)
+    assert [note.text async for note in memory.list_all(space=space)] == ["Ask 30 days ahead."]
+    await document.assert_gone()
+    assert await document.save(handbook()) == (1, 0, 0)
 
 
 async def test_a_restored_correction_stands_though_the_corrected_version_is_forgotten(

@@ -1,7 +1,6 @@
 """A folder of documents as a knowledge base. Each file is a key, each change a version."""
 
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import count
@@ -26,6 +25,7 @@ SUFFIXES = (*TEXT_SUFFIXES, *converted.SUFFIXES)
 NOT_A_DOCUMENT = Skipped("not Markdown, text, HTML, PDF or Word")
 NOT_NAMED = Skipped("a table or JSON; to import it, name the file itself")
 NEEDS_EXTRA = Skipped("HTML, PDF and Word need memd's extra `documents`")
+ALREADY_THERE = Skipped("stored already, less what was forgotten")
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 _DATE_FIELDS = ("date", "created")
@@ -79,8 +79,10 @@ def read_documents(
         else:
             if text:
                 yield from _document(folder, name, text, changed, order, restore)
+            elif folder.imported(name):
+                yield from _gone(folder, name, prune)
             else:
-                yield _gone(folder, name, prune) if name in folder.versions else NO_TEXT
+                yield NO_TEXT
 
 
 def _document(
@@ -96,7 +98,16 @@ def _document(
             at = micros(read_time(written, order))
         except Invalid as error:
             yield Caution(key, f"not dated by its front matter: {error}")
-    id, at = _version(folder, name, text, at, restore)
+    # A correction may be the key's current version. It stands until the file changes.
+    content, last = content_id(key, text), next(iter(folder.imported(name)), None)
+    if not (last and last.id.startswith(content)) or (restore and _was_cut(last, text)):
+        id, at = _next_version(folder, name, content, at)
+    elif _was_cut(last, text):
+        # A space that was restored from an export would not know its whole text.
+        yield ALREADY_THERE
+        return
+    else:
+        id, at = last.id, last.at
     meta = folder.meta | {"title": (_text_under(own, "title") or stem)[:MAX_NAME_LENGTH]}
     fields = {"id": id, "text": text, "at": moment(at), "key": key, "session": key, "source": key}
     yield Fields(key, fields | {"meta": meta, "tags": markdown.tags_of(own)})
@@ -108,33 +119,33 @@ def _text_under(fields: Mapping[str, Any], *names: str) -> str | None:
 
 def gone(path: Path, folder: Folder, files: Mapping[str, Path], part: str, *, prune: bool) -> Found:
     """The documents under `part` whose files are not there. One file says nothing of the others."""
-    for name in sorted({*folder.versions, *folder.amended} - files.keys()) if path.is_dir() else ():
-        if name.startswith(part):
-            yield _gone(folder, name, prune)
+    for name in sorted(folder.versions.keys() - files.keys()) if path.is_dir() else ():
+        if name.startswith(part) and folder.imported(name):
+            yield from _gone(folder, name, prune)
 
 
-def _gone(folder: Folder, name: str, prune: bool) -> Fields | Skipped:
-    key = folder.key(name)
-    if folder.is_corrected(name):
-        # The file may only have been renamed, and no import could bring a correction back.
-        how = f"`memd forget --key {shlex.quote(key)}` erases it"
-        return Skipped(f"its file is gone or empty, but it is kept for its corrections; {how}")
-    if prune:
-        # A file that comes back, as with another git branch, is stored again.
-        return Fields(key, {"type": "forget", "key": key, "keep_out": False})
-    return Skipped("still remembered, but the file is gone or empty; --prune forgets it")
+def _gone(folder: Folder, name: str, prune: bool) -> Found:
+    # A file that comes back, as with another git branch, is stored again.
+    key, forget = folder.key(name), {"type": "forget", "keep_out": False}
+    versions = folder.versions[name]
+    ends_corrected = versions[0] not in folder.imported(name)
+    if not prune:
+        yield Skipped("still remembered, but the file is gone or empty; --prune forgets it")
+    elif not (ends_corrected or name in folder.amended):
+        yield Fields(key, forget | {"key": key})
+    else:
+        # Its key would take its corrections along, and no file could bring those back.
+        for version in reversed(versions[1:] if ends_corrected else versions):
+            yield Fields(key, forget | {"turn": version.id})
+        yield Skipped(f"the corrections to {key}, which are kept")
 
 
-def _version(folder: Folder, name: str, text: str, changed: int, restore: bool) -> tuple[str, int]:
+def _next_version(folder: Folder, name: str, content: str, changed: int) -> tuple[str, int]:
     """Its id and time. Text that comes back is a new version, and always later than the last.
 
     The id leaves the time out, so a forgotten file is still known when it has been saved again.
     """
-    content, stored = content_id(folder.key(name), text), folder.versions.get(name, ())
-    # A correction may be the key's current version. It stands until the file changes.
-    last = folder.last_imported(name)
-    if last and last.id.startswith(content) and not (restore and _was_cut(last, text)):
-        return last.id, last.at
+    stored = folder.versions.get(name, ())
     taken = {version.id for version in stored}
     id = next(id for number in count(1) if (id := f"{content}-{number}") not in taken)
     return id, max(changed, stored[0].at + 1) if stored else changed

@@ -60,18 +60,27 @@ async def prepare(draft: Draft, events: Iterable[wire.Turn]) -> None:
         )
 
 
+async def take_over_cuts(draft: Draft, event: wire.Turn) -> None:
+    """A copy or a renamed file gets the cuts of its original, so that they hold for its edits."""
+    if not (is_document(event) and event.unless_forgotten):
+        return
+    if not (hashes := await forgotten.hasher(draft)).key:
+        return
+    document = hashes.document(event.session)
+    originals = await draft.find_one(draft.forgotten, hashes.shortened(digest(event.text)))
+    for original in {*(originals or ())} - {document}:
+        _, found = await _shorten(draft, hashes, original, event.text)
+        own = {hashes.sentence(document, each.words): parts for each, parts in found.items()}
+        await _add_cuts(draft, document, own)
+
+
 async def text_to_store(draft: Draft, event: wire.Turn) -> str:
     """A new turn's text, less what was forgotten. Words sent on purpose are kept out no longer."""
     if not is_document(event) or not (hashes := await forgotten.hasher(draft)).key:
         return event.text
-    document, whole = hashes.document(event.session), digest(event.text)
-    if event.unless_forgotten:
-        # A copy or a renamed file takes over the cuts, so that they hold for its own edits too.
-        for other in {*(draft.forgotten.get(hashes.shortened(whole)) or ())} - {document}:
-            _, found = await _shorten(draft, hashes, other, event.text)
-            own = {hashes.sentence(document, each.words): parts for each, parts in found.items()}
-            await _add_cuts(draft, document, own)
-    if draft.forgotten.get(document) is None:
+    await take_over_cuts(draft, event)
+    document = hashes.document(event.session)
+    if await draft.find_one(draft.forgotten, document) is None:
         return event.text
     text, found = await _shorten(draft, hashes, document, event.text)
     if not event.unless_forgotten:
@@ -79,7 +88,7 @@ async def text_to_store(draft: Draft, event: wire.Turn) -> str:
             del draft.forgotten[sentence.hash]
         return event.text
     if found:
-        await _note_shortened(draft, hashes, document, [whole])
+        await _note_shortened(draft, hashes, document, [digest(event.text)])
     return text
 
 
