@@ -3,17 +3,17 @@
 It is only hashes, under a random key of the space's. Each covers the session or the turn's id as
 well as the text, so it says nothing of the same words anywhere else. Only an imported document is
 known by its whole text alone, so that its file may be copied or renamed. The sentences that were
-cut from a document are hashed with its name and its folder's. A messenger's message is also known
-by its id alone, and a document by its key and its path, so that they stay out when they are edited.
+cut from a turn are hashed under a scope: see `write/kept_out.py`. A messenger's message is also
+known by its id alone, and a document by its key and its path, so that their edits stay out too.
 
     forgotten  hash        "key" -> the random key
                            hash of id and text -> nothing if it only expired, else `_FOR_GOOD`
                            hash of `message_in` an id, or of a document's key -> `_FOR_GOOD`
                            hash of a document's path -> the hash of its folder's name and path
                            hash of session, role and text -> how many copies, by hash of speaker
-                           hash of a document's name -> nothing: sentences were cut from it
-                           hash of a text that they were cut from -> the hashes of such names
-                           hash of such a name and a sentence -> for each cut, how many characters
+                           a scope -> nothing: sentences were cut there
+                           hash of a document's text that they were cut from -> its scopes
+                           hash of a scope and a sentence -> for each cut, how many characters
                                stay before it -> how many after it, not counting blanks
                            "s", then hash of an imported source's fingerprint -> its origin
     gaps       sorted set  hash of session, then a `Gap`: where in the session a message was
@@ -83,8 +83,11 @@ class Hasher(NamedTuple):
     def document(self, key: str) -> int:
         return self._hash("document", _file_in_folder(key))
 
-    def sentence(self, document: int, words: str) -> int:
-        return self._hash("sentence", str(document), words)
+    def edits(self, session: str, message_id: int = 0) -> int:
+        return self._hash("edits", session, str(message_id))
+
+    def sentence(self, scope: int, words: str) -> int:
+        return self._hash("sentence", str(scope), words)
 
     def path(self, path: str) -> int:
         return self._hash("path", path)

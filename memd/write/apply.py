@@ -12,8 +12,7 @@ from memd.store.imported import is_document
 from memd.store.records import work
 from memd.store.records.turns import TurnRecord
 from memd.store.times import SECOND, micros
-from memd.write import aside, correct, refused, turns
-from memd.write.forget import sentences
+from memd.write import aside, correct, kept_out, refused, turns
 from memd.write.forget.targets import forget
 from memd.write.history import record
 from memd.write.history.unmasked import is_same_when_masked
@@ -64,7 +63,7 @@ async def _record(
     if isinstance(recording, wire.Error):
         draft.reply(event.reply_to, recording)
         return True
-    new = record.next_turns(recording, id, event)
+    new = await record.next_turns(draft, recording, id, event)
     run = [work.Arrival(arrival.entry, arrival.published, turn) for turn in new]
     await _apply_run(draft, run, settings, None)
     record.note_stored(draft, recording, id, event, len(new))
@@ -103,7 +102,7 @@ async def _apply_run(
             turn.ttl = turn.ttl or settings.retention or None
     published = [a.event for a in arrivals if isinstance(a.event, wire.Turn)]
     await turns.prepare(draft, published)
-    await sentences.prepare(draft, published)
+    await kept_out.prepare(draft, published)
     guarded = [turn for turn in published if turn.unless_forgotten]
     gone = await forgotten.load_turns(draft, map(_identity, guarded))
     gone.update(map(_identity, await forgotten.load_edited(draft, guarded)))
@@ -112,7 +111,7 @@ async def _apply_run(
     for arrival in arrivals:
         match event := arrival.event:
             case wire.Turn() if _is_gone(draft, event, gone):
-                await sentences.take_over_cuts(draft, event)
+                await kept_out.take_over_cuts(draft, event)
                 _leave_out(draft, event)
             case wire.Turn():
                 if await _apply_turn(draft, arrival, event, disagreement):
@@ -174,7 +173,7 @@ async def _apply_turn(
     id, entry = event.id or arrival.entry, arrival.entry
     address = draft.ids.get(id)
     if address is None:
-        text = await sentences.text_to_store(draft, event)
+        text = await kept_out.text_to_store(draft, event)
         if text != event.text and not text.strip():
             _leave_out(draft, event)
             return False

@@ -8,6 +8,7 @@ import pytest
 import memd
 from harness.checker import check, where_is
 from memd import wire
+from memd.client.agent.correcting import correct_note
 from memd.client.opening import open_memory
 from memd.daemon.embedded import running
 from memd.wire.messages import MAX_MESSAGES, MAX_TEXT_BYTES
@@ -73,6 +74,18 @@ async def test_turns_that_were_published_one_by_one_are_not_doubled(memory, spac
     for message in chat(HISTORY):
         await memory.publish(message["content"], role=message["role"], space=space, session="s")
     assert await record(memory, space, [*HISTORY, "Thanks"]) == 1
+
+
+@pytest.mark.parametrize("opening", [[], ["Hi", "Hello"]])
+async def test_a_retry_does_not_undo_a_correction(memory, space, opening):
+    exchange = ["i take 5mg ramipril", "Noted"]
+    await record(memory, space, [*opening, *exchange])
+    [old] = (await memory.recall("ramipril", space=space, k=1)).notes
+    await correct_note(memory, space, old.id, "i take 10mg ramipril")
+    assert await record(memory, space, exchange) == 0
+    assert (await memory.note(old.id, space=space)).note.outdated
+    # A program may also have published it as one of the chat's messages.
+    assert await record(memory, space, [*opening, *exchange, "i take 10mg ramipril", "Good"]) == 1
 
 
 async def test_a_long_history_is_stored_in_steps_and_known_from_its_ends(memory, space):

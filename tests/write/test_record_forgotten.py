@@ -71,6 +71,52 @@ async def test_a_forget_blocks_only_that_message_in_that_session(memory, space):
     assert (await memory.call(wire.Turn(**again, unless_forgotten=True))).duplicate
 
 
+SECRET = "my therapist dr thornbury says that i should rest more. thanks. " + "so i do. " * 20
+
+
+async def forget_the_secret(memory, space):
+    [note] = [each async for each in memory.list_all(space=space) if "thornbury" in each.text]
+    await memory.forget(space=space, note=note.id)
+
+
+@pytest.mark.parametrize("ids", ["aaa", "abc", [None] * 3], ids=["same id", "new ids", "no ids"])
+async def test_a_forgotten_note_stays_out_of_its_edited_message(memory, space, ids):
+    binding = memory.bind(space, "s")
+    for month, id in zip(("april", "may", "june"), ids, strict=True):
+        text = f"we go to rome in {month}. {BEES}\n\n{SECRET}"
+        message = {"role": "user", "content": text, "id": id}
+        assert [await binding.record([message]) for _ in range(2)] == [1, 0]
+        if month == "april":
+            await forget_the_secret(memory, space)
+        assert (await texts(memory, space))[
+            -1
+        ].strip() == f"we go to rome in {month}. {BEES}".strip()
+    await check(memory.transport, space)
+    assert not [key for key in await where_is(memory.transport, "thornbury") if space in key]
+
+
+async def test_an_edit_of_a_message_that_was_one_forgotten_note_keeps_what_is_new(memory, space):
+    async def send(text):
+        return await memory.bind(space, "s").record([{"role": "user", "content": text, "id": "a"}])
+
+    await send("i see dr thornbury.")
+    await forget_the_secret(memory, space)
+    assert [await send(f"i see dr thornbury.{more}") for more in ("\n", " be brief.")] == [0, 1]
+    assert [text.strip() for text in await texts(memory, space)] == ["be brief."]
+
+
+@pytest.mark.parametrize(
+    ("session", "text"),
+    [("s", "thanks. book it."), ("s", SECRET), ("other", f"{SECRET} book it.")],
+    ids=["a few words", "said again", "elsewhere"],
+)
+async def test_a_message_that_is_no_edit_is_stored_whole(memory, space, session, text):
+    await record(memory, space, [f"{BEES}\n\n{SECRET}", "Noted"])
+    await forget_the_secret(memory, space)
+    await record(memory, space, [text], session=session)
+    assert (await memory.list(space=space, of="turns")).items[0].text == text
+
+
 async def test_a_forget_may_keep_nothing_out(memory, space):
     await record(memory, space, HISTORY)
     await memory.call(wire.Forget(space=space, session="s", keep_out=False))

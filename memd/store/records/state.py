@@ -73,6 +73,8 @@ class Recording(Struct):
     too_large: list[int] = []
     edits: dict[int, list[str]] = {}
     """For each message that was edited, the ids of the turns with its earlier wordings."""
+    shortened: list[int] = []
+    """The new messages that are stored without some forgotten sentences."""
 
 
 class History(Struct):

@@ -10,13 +10,11 @@ from memd.store import dead, forgotten
 from memd.store.addresses import is_generated, turn_of
 from memd.store.draft import Draft
 from memd.store.ids import note_id, parse_note_id
-from memd.store.imported import is_document
 from memd.store.records import work
 from memd.store.records.notes import NoteRecord
 from memd.store.records.turns import TurnRecord
-from memd.write import aside
+from memd.write import aside, kept_out
 from memd.write.correct import review_replaced
-from memd.write.forget import sentences
 from memd.write.forget.erase import STEP_OCCURRENCES, remove_turns
 from memd.write.history.unmasked import keep_masked_digests
 
@@ -123,9 +121,9 @@ async def _cut(draft: Draft, entry: str, cuts: Mapping[int, list[int]]) -> None:
         body = draft.bodies[turn.address]
         text, spans = body.text, body.spans or []
         cut(turn, body, cuts[turn.address])
-        if keeps_out and is_document(turn):
+        if keeps_out:
             gone = [spans[address - turn.address] for address in cuts[turn.address]]
-            await sentences.remember(draft, turn, text, gone, body.text)
+            await kept_out.remember(draft, turn, text, gone, body.text)
         draft.outgoing.scrub = True
     await dead.drop_under(draft, "id", [turn.id for turn in affected])
     emptied = [turn for turn in affected if not draft.bodies[turn.address].text.strip()]

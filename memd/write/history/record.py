@@ -5,6 +5,7 @@ what it sent. The event stays at the head of the inbox until all of its new turn
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from memd import wire
 from memd.credentials.masking import count_masks
@@ -16,6 +17,7 @@ from memd.store.ids import digest
 from memd.store.indexes import relations
 from memd.store.records.state import Recording
 from memd.wire.messages import MAX_MESSAGES, MAX_TEXT_BYTES
+from memd.write import kept_out
 from memd.write.history import threads
 from memd.write.history.align import SHORTEST_HISTORY, Line
 from memd.write.history.threads import Known, Reading
@@ -71,21 +73,32 @@ async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.E
     own = {index for index, each in known.items() if draft.ids.get(ids[index]) == each.address}
     dealt_with = range(max([*taken, *erased, *own], default=-1) + 1)
     passed_over = {*oversized, *left_out, *dealt_with}
-    new = reading.joints([index for index in unknown if index not in passed_over])
+    fresh = [index for index in unknown if index not in passed_over]
+    # A forgotten message that has come this far was said again, word for word.
+    reworded = (index for index in fresh if not draft.forgotten.get(lines[index].words))
+    shortened = await _shortened(draft, event, reworded)
+    left_out |= {index for index, text in shortened.items() if not text.strip()}
+    draft.outgoing.scrub |= bool(shortened)
+    new = reading.joints([index for index in fresh if index not in left_out])
     # One that a known message follows was reported when it was new.
     last_known = max(known, default=-1)
     too_large = sorted(index for index in oversized if index > last_known)
     edits = await _edits(draft, event, {i: reading.reworded.get(i, []) for i, _, _ in new})
-    return Recording(new, left_out=len(left_out), too_large=too_large, edits=edits)
+    return Recording(
+        new, left_out=len(left_out), too_large=too_large, edits=edits, shortened=[*shortened]
+    )
 
 
-def next_turns(recording: Recording, id: str, event: wire.Record) -> list[wire.Turn]:
+async def next_turns(
+    draft: Draft, recording: Recording, id: str, event: wire.Record
+) -> list[wire.Turn]:
     """As many of the new turns as one commit holds."""
     turns, facets, size = [], 0, 0
     for index, _, _ in recording.new[recording.stored : recording.stored + _STEP_TURNS]:
         if facets > _STEP_FACETS or size > _STEP_CHARACTERS:
             break
         message = event.messages[index]
+        left = await _shortened(draft, event, [index] * (index in recording.shortened))
         turn = wire.Turn(
             space=event.space,
             id=_turn_id(id, index),
@@ -94,7 +107,7 @@ def next_turns(recording: Recording, id: str, event: wire.Record) -> list[wire.T
             zone=event.zone,
             role=message.role,
             speaker=message.speaker,
-            text=message.text,
+            text=left.get(index, message.text),
             at=message.at or event.at,
             meta=message.meta,
             replaces=recording.edits.get(index, []),
@@ -112,6 +125,8 @@ def note_stored(
         turn = draft.turns[draft.ids[_turn_id(id, index)]]
         turn.follows, turn.before = follows, before
         turn.message_id = _id_digest(event.messages[index])
+        if index in recording.shortened:
+            turn.digests.insert(0, digest(event.messages[index].text))
         list_by_message_id(draft, turn)
     recording.stored += count
 
@@ -134,6 +149,11 @@ def _turn_id(id: str, index: int) -> str:
 
 def _id_digest(message: wire.Said) -> int:
     return digest(message.id) if message.id else 0
+
+
+async def _shortened(draft: Draft, event: wire.Record, indexes: Iterable[int]) -> dict[int, str]:
+    said = {i: (_id_digest(event.messages[i]), event.messages[i].text) for i in indexes}
+    return await kept_out.left_of_messages(draft, event.session, said)
 
 
 async def _recognise(
@@ -192,8 +212,12 @@ async def _read_messages(
     name, found = event.session, []
     turns = await draft.find(draft.turns, addresses)
     as_sent = await digests_as_sent(draft, turns, event)
+    corrections = [turn for turn in turns if turn.replaces is not None and not turn.message_id]
+    sent = {digest(message.text) for message in event.messages} if corrections else set()
+    # A correction is mostly made outside the chat, and must not come between a call and its retry.
+    outside = {t.address for t in corrections if as_sent.get(t.address, t.digests[0]) not in sent}
     for turn in turns:
-        if turn.is_message:
+        if turn.is_message and turn.address not in outside:
             line = Line(
                 hashes.words(name, turn.role, as_sent.get(turn.address, turn.digests[0])),
                 hashes.speaker(name, turn.speaker),

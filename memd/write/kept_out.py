@@ -1,6 +1,7 @@
-"""Keeping a forgotten note's words out of an imported document's later versions.
+"""Keeping a forgotten note's words out of the later versions of a document or a message.
 
-An edit may split the document into other notes, so the words are recognised by their sentences.
+An edit may split the text into other notes, so the words are recognised by their sentences. Those
+are hashed under a scope: a document's name, a message's id or, failing that, the message's session.
 """
 
 import re
@@ -23,6 +24,8 @@ _BULLET = r"(?:[-*+•]|\d{1,3}[.)])[ \t]"
 _LEADING_BULLET = re.compile(_BULLET)
 _WRAP = re.compile(rf"(?<=\S)[ \t\r]*+\n(?![ \t]*+{_BULLET})(?=[ \t]*+\S)")
 _NOT_BLANK = re.compile(r"\S")
+# Less than this, such as "Thanks.", may well be said again in another message.
+_SIGN_OF_AN_EDIT = 30
 
 _Parts = dict[int, int]
 """For each cut in a sentence: how many characters stay before it, and how many after it."""
@@ -40,14 +43,43 @@ class _Sentence(NamedTuple):
 async def remember(
     draft: Draft, turn: TurnRecord, before: str, spans: Sequence[Span], after: str
 ) -> None:
-    """Note that these spans have just been cut from a document's text."""
-    hashes = await forgotten.keyed_hasher(draft)
-    document = hashes.document(turn.session)
-    cuts = await run_sync(_cuts_by_sentence, hashes, document, before, spans, after)
-    await _add_cuts(draft, document, cuts)
-    # As its file has it, and as an export may have had it after an earlier cut.
-    texts = turn.in_both_forms([turn.digests[0], turn.digests[-2]])
-    await _note_shortened(draft, hashes, document, texts)
+    """Note that these spans have just been cut from a turn's text."""
+    hashes, scopes = await forgotten.keyed_hasher(draft), []
+    if is_document(turn):
+        scopes.append(hashes.document(turn.session))
+        # As its file has it, and as an export may have had it after an earlier cut.
+        texts = turn.in_both_forms([turn.digests[0], turn.digests[-2]])
+        await _note_shortened(draft, hashes, scopes[0], texts)
+    elif turn.is_message:
+        scopes += [hashes.edits(turn.session, turn.message_id)] * bool(turn.message_id)
+        scopes += [hashes.edits(turn.session)] * bool(after.strip())
+    for scope in scopes:
+        cuts = await run_sync(_cuts_by_sentence, hashes, scope, before, spans, after)
+        await _add_cuts(draft, scope, cuts)
+
+
+async def left_of_messages(
+    draft: Draft, session: str, messages: Mapping[int, tuple[int, str]]
+) -> dict[int, str]:
+    """Takes each message's id, as a digest, and its text. Returns the texts that have to be cut."""
+    if not messages or not (hashes := await forgotten.hasher(draft)).key:
+        return {}
+    shared = hashes.edits(session)
+    own = {index: hashes.edits(session, id) for index, (id, _) in messages.items() if id}
+    await draft.fetch(draft.forgotten.load([shared, *own.values()]))
+    left = {}
+    for index, (_, whole) in messages.items():
+        text = whole
+        if index in own and draft.forgotten.get(own[index]) is not None:
+            text, _ = await _shorten(draft, hashes, own[index], text)
+        if draft.forgotten.get(shared) is not None:
+            rest, _ = await _shorten(draft, hashes, shared, text)
+            # Whoever sends the forgotten words and nothing else has said them again.
+            if rest.strip() and len(text) - len(rest) >= _SIGN_OF_AN_EDIT:
+                text = rest
+        if text != whole:
+            left[index] = text
+    return left
 
 
 async def prepare(draft: Draft, events: Iterable[wire.Turn]) -> None:
@@ -92,9 +124,9 @@ async def text_to_store(draft: Draft, event: wire.Turn) -> str:
     return text
 
 
-async def _add_cuts(draft: Draft, document: int, cuts: Mapping[int, _Parts]) -> None:
+async def _add_cuts(draft: Draft, scope: int, cuts: Mapping[int, _Parts]) -> None:
     await draft.fetch(draft.forgotten.load(cuts))
-    draft.forgotten[document] = {}
+    draft.forgotten[scope] = {}
     for field, parts in cuts.items():
         known = draft.forgotten[field] = draft.forgotten.get(field) or {}
         for head, tail in parts.items():
@@ -109,13 +141,13 @@ async def _note_shortened(draft: Draft, hashes: Hasher, document: int, texts: li
 
 
 async def _shorten(
-    draft: Draft, hashes: Hasher, document: int, text: str
+    draft: Draft, hashes: Hasher, scope: int, text: str
 ) -> tuple[str, dict[_Sentence, _Parts]]:
-    """The text without what was cut from that document, and the sentences that were in it."""
+    """The text without what was cut under that scope, and the sentences that were in it."""
     matched: dict[_Sentence, _Parts] = {}
     # What one forget left of a sentence may have been cut again by another.
     while True:
-        found = await run_sync(_sentences_in, hashes, document, text)
+        found = await run_sync(_sentences_in, hashes, scope, text)
         await draft.fetch(draft.forgotten.load(each.hash for each in found))
         cuts = {each: parts for each in found if (parts := draft.forgotten.get(each.hash))}
         if not cuts:
@@ -124,7 +156,7 @@ async def _shorten(
         text = await run_sync(_without, text, cuts)
 
 
-def _sentences_in(hashes: Hasher, document: int, text: str) -> list[_Sentence]:
+def _sentences_in(hashes: Hasher, scope: int, text: str) -> list[_Sentence]:
     """Read both ways: a line's end may close a sentence, or only wrap it."""
     unwrapped = _WRAP.sub(lambda wrap: " " * len(wrap[0]), text)
     found = []
@@ -133,19 +165,17 @@ def _sentences_in(hashes: Hasher, document: int, text: str) -> list[_Sentence]:
         words_start = bullet.end() if bullet else start
         words = _without_blanks(text[words_start:end])
         if any(map(str.isalnum, words)):
-            found.append(
-                _Sentence(hashes.sentence(document, words), start, words_start, end, words)
-            )
+            found.append(_Sentence(hashes.sentence(scope, words), start, words_start, end, words))
     return found
 
 
 def _cuts_by_sentence(
-    hashes: Hasher, document: int, before: str, spans: Sequence[Span], after: str
+    hashes: Hasher, scope: int, before: str, spans: Sequence[Span], after: str
 ) -> dict[int, _Parts]:
-    # One that the document still has elsewhere, such as a table's header, was not forgotten.
-    remaining = {each.hash for each in _sentences_in(hashes, document, after)}
+    # One that the text still has elsewhere, such as a table's header, was not forgotten.
+    remaining = {each.hash for each in _sentences_in(hashes, scope, after)}
     cuts: dict[int, _Parts] = defaultdict(dict)
-    for field, _, start, end, _ in _sentences_in(hashes, document, before):
+    for field, _, start, end, _ in _sentences_in(hashes, scope, before):
         for low, high in spans:
             if max(low, start) < min(high, end) and field not in remaining:
                 head, tail = _without_blanks(before[start:low]), _without_blanks(before[high:end])
