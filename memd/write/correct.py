@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from memd import wire
 from memd.errors import Invalid, no_such_note
 from memd.facts import corrections
+from memd.facts.verdicts import last_word
 from memd.notes.pieces import Piece
 from memd.notes.refresh import refresh_notes
 from memd.store.addresses import turn_of
@@ -144,12 +145,30 @@ async def overtake(draft: Draft, pieces: Sequence[Piece]) -> None:
 
 async def forget_turns(draft: Draft, entry: work.Cause, turns: Sequence[TurnRecord]) -> None:
     """Undo what removed turns replaced, and drop the corrections that were kept under them."""
+    await _retire_earlier_wordings(draft, turns)
     await review_replaced(draft, entry, turns)
     if draft.state.size.corrected:
         addresses = [turn.address for turn in turns if turn.pin and not turn.notes]
         await draft.fetch(draft.corrections.load(addresses))
         for address in addresses:
             corrections.drop_until(draft, address, draft.state.issued.serial)
+
+
+async def _retire_earlier_wordings(draft: Draft, turns: Sequence[TurnRecord]) -> None:
+    """Forgetting an edited message does not take the edit back, so marks stand in for it."""
+    forget = draft.state.forget.event
+    if forget is None or not (forget.turn or forget.note_ids):
+        return
+    for turn in (each for each in turns if each.message_id and each.replaces):
+        prefix = relations.replaced_by(turn.address)
+        [tails] = await draft.get(relations.read_tails(draft.keys.relations, [prefix], -1))
+        numbers = list(map(int.from_bytes, tails))
+        await draft.fetch(draft.notes.load(numbers), draft.corrections.load(numbers))
+        for note in draft.notes.found(numbers):
+            word = last_word(draft.corrections.get(note.number) or UNCORRECTED, None)
+            if isinstance(word, Replacement) and word.turn == turn.address:
+                mark = Mark(f"edit-{turn.serial}", turn.at, turn.serial, outdated=True)
+                corrections.add_mark(draft, note.number, mark)
 
 
 async def missing(draft: Draft, turn: TurnRecord | None, ids: Sequence[str]) -> list[str]:

@@ -94,6 +94,19 @@ async def test_an_edit_under_the_same_id_outdates_the_earlier_wordings(memory, s
     assert await outdated(memory, space) == {five, fifty}
 
 
+@pytest.mark.parametrize("target", ["turn", "note"])
+async def test_forgetting_an_edit_does_not_make_the_earlier_wording_current(memory, space, target):
+    binding, typo = memory.bind(space, "s"), "im alergic to nuts"
+    for text in typo, "im allergic to nuts":
+        await binding.record([with_id("a", text)])
+    [note] = [each async for each in memory.list_all(space=space) if not each.outdated]
+    await memory.forget(space=space, **{target: note.id if target == "note" else note.turns[0]})
+    assert await outdated(memory, space) == {typo}
+    assert (await memory.profile(space=space)).context == ""
+    await binding.record([with_id("b", typo)])
+    assert await outdated(memory, space) == set()
+
+
 async def test_an_id_of_several_parts_or_of_another_role_outdates_nothing(memory, space):
     binding = memory.bind(space, "s")
     parts = [with_id("a", text, "assistant") for text in ("Ich sehe nach", "Der Zug fällt aus")]
