@@ -83,7 +83,7 @@ class Hasher(NamedTuple):
     def document(self, key: str) -> int:
         return self._hash("document", _file_in_folder(key))
 
-    def edits(self, session: str, message_id: int = 0) -> int:
+    def edits(self, session: str, message_id: int) -> int:
         return self._hash("edits", session, str(message_id))
 
     def sentence(self, scope: int, words: str) -> int:

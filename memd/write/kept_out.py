@@ -24,8 +24,6 @@ _BULLET = r"(?:[-*+•]|\d{1,3}[.)])[ \t]"
 _LEADING_BULLET = re.compile(_BULLET)
 _WRAP = re.compile(rf"(?<=\S)[ \t\r]*+\n(?![ \t]*+{_BULLET})(?=[ \t]*+\S)")
 _NOT_BLANK = re.compile(r"\S")
-# Less than this, such as "Thanks.", may well be said again in another message.
-_SIGN_OF_AN_EDIT = 30
 
 _Parts = dict[int, int]
 """For each cut in a sentence: how many characters stay before it, and how many after it."""
@@ -44,42 +42,33 @@ async def remember(
     draft: Draft, turn: TurnRecord, before: str, spans: Sequence[Span], after: str
 ) -> None:
     """Note that these spans have just been cut from a turn's text."""
-    hashes, scopes = await forgotten.keyed_hasher(draft), []
+    hashes = await forgotten.keyed_hasher(draft)
     if is_document(turn):
-        scopes.append(hashes.document(turn.session))
+        scope = hashes.document(turn.session)
         # As its file has it, and as an export may have had it after an earlier cut.
         texts = turn.in_both_forms([turn.digests[0], turn.digests[-2]])
-        await _note_shortened(draft, hashes, scopes[0], texts)
-    elif turn.is_message:
-        scopes += [hashes.edits(turn.session, turn.message_id)] * bool(turn.message_id)
-        scopes += [hashes.edits(turn.session)] * bool(after.strip())
-    for scope in scopes:
-        cuts = await run_sync(_cuts_by_sentence, hashes, scope, before, spans, after)
-        await _add_cuts(draft, scope, cuts)
+        await _note_shortened(draft, hashes, scope, texts)
+    elif turn.message_id or (turn.role == "user" and after.strip()):
+        scope = hashes.edits(turn.session, turn.message_id)
+    else:
+        return  # Nothing would show a later message to be its edit.
+    cuts = await run_sync(_cuts_by_sentence, hashes, scope, before, spans, after)
+    await _add_cuts(draft, scope, cuts)
 
 
-async def left_of_messages(
-    draft: Draft, session: str, messages: Mapping[int, tuple[int, str]]
-) -> dict[int, str]:
-    """Takes each message's id, as a digest, and its text. Returns the texts that have to be cut."""
-    if not messages or not (hashes := await forgotten.hasher(draft)).key:
-        return {}
-    shared = hashes.edits(session)
-    own = {index: hashes.edits(session, id) for index, (id, _) in messages.items() if id}
-    await draft.fetch(draft.forgotten.load([shared, *own.values()]))
-    left = {}
-    for index, (_, whole) in messages.items():
-        text = whole
-        if index in own and draft.forgotten.get(own[index]) is not None:
-            text, _ = await _shorten(draft, hashes, own[index], text)
-        if draft.forgotten.get(shared) is not None:
-            rest, _ = await _shorten(draft, hashes, shared, text)
-            # Whoever sends the forgotten words and nothing else has said them again.
-            if rest.strip() and len(text) - len(rest) >= _SIGN_OF_AN_EDIT:
-                text = rest
-        if text != whole:
-            left[index] = text
-    return left
+async def prepare_messages(draft: Draft, session: str, ids: Iterable[int]) -> None:
+    """Load whether anything was cut from the messages whose ids have these digests."""
+    if (hashes := await forgotten.hasher(draft)).key:
+        await draft.fetch(draft.forgotten.load(hashes.edits(session, id) for id in ids))
+
+
+async def left_of(draft: Draft, session: str, id: int, text: str) -> str:
+    """A message's text, less what was cut from those with its id or, for 0, with none."""
+    hashes = await forgotten.hasher(draft)
+    scope = hashes.edits(session, id)
+    if hashes.key and await draft.find_one(draft.forgotten, scope) is not None:
+        text, _ = await _shorten(draft, hashes, scope, text)
+    return text
 
 
 async def prepare(draft: Draft, events: Iterable[wire.Turn]) -> None:

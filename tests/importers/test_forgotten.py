@@ -202,11 +202,13 @@ def test_a_corrected_folder_is_known_when_it_has_moved(memd, space, imported, tm
     memd("correct", note["id"], "Lunch is at one.", "--space", space)
     manual = docs.rename(tmp_path / "manual")
     assert imported(manual) == (0, 0)
-    (manual / "lunch.md").unlink()
+    away = (manual / "lunch.md").rename(tmp_path / "lunch.md")
     (manual / "tea.md").write_text("Tea is at four.")
-    assert "corrections to docs/lunch.md" in memd("import", manual, "--prune", "--space", space)
-    assert memd.json("import", manual, "--prune", "--space", space)["skipped"] == 0
-    assert sorted(memd.texts(space)) == ["Lunch is at one.", "Tea is at four."]
+    assert "docs/lunch.md, which is kept" in memd("import", manual, "--prune", "--space", space)
+    away.rename(manual / "lunch.md")
+    assert imported(manual) == (0, 0)
+    [note] = memd.json("recall", "lunch", "--space", space, "-k", 1)["notes"]
+    assert note["text"] == "Lunch is at one."
 
 
 def test_a_restored_space_knows_a_file_that_lost_a_note(memd, space, imported, tmp_path):

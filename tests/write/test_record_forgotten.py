@@ -79,7 +79,7 @@ async def forget_the_secret(memory, space):
     await memory.forget(space=space, note=note.id)
 
 
-@pytest.mark.parametrize("ids", ["aaa", "abc", [None] * 3], ids=["same id", "new ids", "no ids"])
+@pytest.mark.parametrize("ids", ["aaa", [None] * 3], ids=["same id", "no ids"])
 async def test_a_forgotten_note_stays_out_of_its_edited_message(memory, space, ids):
     binding = memory.bind(space, "s")
     for month, id in zip(("april", "may", "june"), ids, strict=True):
@@ -105,16 +105,42 @@ async def test_an_edit_of_a_message_that_was_one_forgotten_note_keeps_what_is_ne
     assert [text.strip() for text in await texts(memory, space)] == ["be brief."]
 
 
-@pytest.mark.parametrize(
-    ("session", "text"),
-    [("s", "thanks. book it."), ("s", SECRET), ("other", f"{SECRET} book it.")],
-    ids=["a few words", "said again", "elsewhere"],
-)
-async def test_a_message_that_is_no_edit_is_stored_whole(memory, space, session, text):
-    await record(memory, space, [f"{BEES}\n\n{SECRET}", "Noted"])
+async def test_an_edit_down_to_some_forgotten_words_says_them_again(memory, space):
+    binding, allergy = memory.bind(space, "s"), "i am allergic to peanuts."
+    await binding.record([{"role": "user", "content": f"{allergy} i see thornbury.", "id": "a"}])
     await forget_the_secret(memory, space)
-    await record(memory, space, [text], session=session)
-    assert (await memory.list(space=space, of="turns")).items[0].text == text
+    edited = [{"role": "user", "content": allergy, "id": "a"}, ("assistant", "Noted")]
+    assert [await binding.record(edited) for _ in range(2)] == [2, 0]
+    assert allergy in (await memory.profile(space=space)).context
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"content": f"{SECRET} book a table."},
+        {"content": SECRET},
+        {"name": "Bob"},
+        {"role": "assistant"},
+        {"id": "b"},
+    ],
+    ids=["other words", "said again", "other speaker", "an answer", "an id"],
+)
+async def test_a_message_that_is_no_edit_is_stored_whole(memory, space, change):
+    first = {"role": "user", "name": "Ann", "content": f"{BEES}\n\n{SECRET}"}
+    await memory.bind(space, "s").record([first])
+    await forget_the_secret(memory, space)
+    later = first | {"content": f"hello. {first['content']}"} | change
+    await memory.bind(space, "s").record([later])
+    assert (await texts(memory, space))[-1] == later["content"]
+
+
+async def test_blanks_around_a_forgotten_message_do_not_bring_it_back(memory, space):
+    await record(memory, space, HISTORY)
+    await memory.forget(space=space, turn=(await stored(memory, space))[2].id)
+    assert await record(memory, space, [*HISTORY[:2], f"{PIN}\n", *HISTORY[3:]]) == 0
+    assert await record(memory, space, [f" {PIN}"]) == 0
+    said_again = [*HISTORY, f"{PIN}\n", "Noted"]
+    assert [await record(memory, space, said_again) for _ in range(2)] == [2, 0]
 
 
 async def test_a_forget_may_keep_nothing_out(memory, space):

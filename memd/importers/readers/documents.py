@@ -128,14 +128,15 @@ def _gone(folder: Folder, name: str, prune: bool) -> Found:
     # A file that comes back, as with another git branch, is stored again.
     key, forget = folder.key(name), {"type": "forget", "keep_out": False}
     versions = folder.versions[name]
-    ends_corrected = versions[0] not in folder.imported(name)
     if not prune:
         yield Skipped("still remembered, but the file is gone or empty; --prune forgets it")
-    elif not (ends_corrected or name in folder.amended):
+    elif versions[0] not in folder.imported(name):
+        yield Skipped(f"{key}, which is kept because a correction has replaced all of it")
+    elif name not in folder.amended:
         yield Fields(key, forget | {"key": key})
     else:
         # Its key would take its corrections along, and no file could bring those back.
-        for version in reversed(versions[1:] if ends_corrected else versions):
+        for version in reversed(versions):
             yield Fields(key, forget | {"turn": version.id})
         yield Skipped(f"the corrections to {key}, which are kept")
 

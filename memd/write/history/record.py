@@ -5,7 +5,6 @@ what it sent. The event stays at the head of the inbox until all of its new turn
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 
 from memd import wire
 from memd.credentials.masking import count_masks
@@ -20,6 +19,7 @@ from memd.wire.messages import MAX_MESSAGES, MAX_TEXT_BYTES
 from memd.write import kept_out
 from memd.write.history import threads
 from memd.write.history.align import SHORTEST_HISTORY, Line
+from memd.write.history.rewording import edits_of_cut, id_digest
 from memd.write.history.threads import Known, Reading
 from memd.write.history.unmasked import digests_as_sent
 from memd.write.sessions import list_by_message_id
@@ -42,13 +42,14 @@ async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.E
         Line(
             hashes.words(event.session, message.role, text),
             hashes.speaker(event.session, message.speaker),
-            hashes.message_id(event.session, _id_digest(message)),
+            hashes.message_id(event.session, id_digest(message)),
         )
         for message, text in zip(event.messages, texts, strict=True)
     ]
     session, reading = await _recognise(draft, hashes, event, lines)
     known = reading.known
     unknown = [index for index in range(len(lines)) if index not in known]
+    lines = await _without_padding(draft, hashes, event, lines)
 
     await draft.fetch(
         draft.ids.load(ids),
@@ -75,17 +76,16 @@ async def begin(draft: Draft, id: str, event: wire.Record) -> Recording | wire.E
     passed_over = {*oversized, *left_out, *dealt_with}
     fresh = [index for index in unknown if index not in passed_over]
     # A forgotten message that has come this far was said again, word for word.
-    reworded = (index for index in fresh if not draft.forgotten.get(lines[index].words))
-    shortened = await _shortened(draft, event, reworded)
-    left_out |= {index for index, text in shortened.items() if not text.strip()}
+    reworded = [index for index in fresh if not draft.forgotten.get(lines[index].words)]
+    shortened = await edits_of_cut(draft, event, reworded, session)
     draft.outgoing.scrub |= bool(shortened)
-    new = reading.joints([index for index in fresh if index not in left_out])
+    new = reading.joints(fresh)
     # One that a known message follows was reported when it was new.
     last_known = max(known, default=-1)
     too_large = sorted(index for index in oversized if index > last_known)
     edits = await _edits(draft, event, {i: reading.reworded.get(i, []) for i, _, _ in new})
     return Recording(
-        new, left_out=len(left_out), too_large=too_large, edits=edits, shortened=[*shortened]
+        new, left_out=len(left_out), too_large=too_large, edits=edits, shortened=shortened
     )
 
 
@@ -98,7 +98,9 @@ async def next_turns(
         if facets > _STEP_FACETS or size > _STEP_CHARACTERS:
             break
         message = event.messages[index]
-        left = await _shortened(draft, event, [index] * (index in recording.shortened))
+        text = message.text
+        if index in recording.shortened:
+            text = await kept_out.left_of(draft, event.session, id_digest(message), text)
         turn = wire.Turn(
             space=event.space,
             id=_turn_id(id, index),
@@ -107,7 +109,7 @@ async def next_turns(
             zone=event.zone,
             role=message.role,
             speaker=message.speaker,
-            text=left.get(index, message.text),
+            text=text,
             at=message.at or event.at,
             meta=message.meta,
             replaces=recording.edits.get(index, []),
@@ -124,7 +126,7 @@ def note_stored(
     for index, follows, before in recording.new[recording.stored : recording.stored + count]:
         turn = draft.turns[draft.ids[_turn_id(id, index)]]
         turn.follows, turn.before = follows, before
-        turn.message_id = _id_digest(event.messages[index])
+        turn.message_id = id_digest(event.messages[index])
         if index in recording.shortened:
             turn.digests.insert(0, digest(event.messages[index].text))
         list_by_message_id(draft, turn)
@@ -147,13 +149,18 @@ def _turn_id(id: str, index: int) -> str:
     return f"{id}.{index}"
 
 
-def _id_digest(message: wire.Said) -> int:
-    return digest(message.id) if message.id else 0
-
-
-async def _shortened(draft: Draft, event: wire.Record, indexes: Iterable[int]) -> dict[int, str]:
-    said = {i: (_id_digest(event.messages[i]), event.messages[i].text) for i in indexes}
-    return await kept_out.left_of_messages(draft, event.session, said)
+async def _without_padding(
+    draft: Draft, hashes: Hasher, event: wire.Record, lines: list[Line]
+) -> list[Line]:
+    """A forgotten message is still itself when blanks are put around it."""
+    bare = {
+        index: hashes.words(event.session, message.role, digest(stripped))
+        for index, message in enumerate(event.messages)
+        if hashes.key and (stripped := message.text.strip()) != message.text
+    }
+    await draft.fetch(draft.forgotten.load(bare.values()))
+    gone = {index: words for index, words in bare.items() if draft.forgotten.get(words)}
+    return [line._replace(words=gone.get(index, line.words)) for index, line in enumerate(lines)]
 
 
 async def _recognise(
@@ -196,7 +203,7 @@ async def _named_earlier(
     """The session's messages that have one of the call's ids, and are not among its latest."""
     seen = {0, *(each.line.id for each in latest)}
     ids = {
-        _id_digest(message)
+        id_digest(message)
         for message, line in zip(event.messages, lines, strict=True)
         if line.id not in seen
     }
