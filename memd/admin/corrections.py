@@ -9,7 +9,6 @@ from memd.facts.corrections import last_saying
 from memd.facts.verdicts import last_word, takes_back
 from memd.store.addresses import turn_of
 from memd.store.ids import digest, note_id
-from memd.store.indexes import relations
 from memd.store.records.corrections import UNCORRECTED, Replacement
 from memd.store.records.turns import TurnRecord
 from memd.store.space import Space
@@ -95,9 +94,9 @@ async def replaced_ids(space: Space, turn: TurnRecord, forgets: Forgets) -> list
     """A turn's `replaces`, without what has been forgotten since."""
     if turn.replaces is None:
         return []
-    tails = relations.read_tails(space.keys.relations, [relations.replaced_by(turn.address)], -1)
-    await space.fetch(tails, space.turns.load(turn.replaces))
-    numbers = sorted({int.from_bytes(tail) for tail in tails.value[0]} - forgets.notes)
+    replaced = space.read_replaced([turn.address])
+    await space.fetch(replaced, space.turns.load(turn.replaces))
+    numbers = sorted({*replaced.value[0]} - forgets.notes)
     await space.fetch(space.corrections.load(numbers))
     turns = {t.address: t for t in space.turns.found(turn.replaces) if not forgets.hide(space, t)}
     named: list[str] = []

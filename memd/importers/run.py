@@ -181,11 +181,12 @@ class Import:
                 case wire.Stored():
                     tally.stored += 1
                     tally.masked += max(reply.masked - label.masks_in_file, 0)
-                case _ if is_folder and tally.pruned[-1:] == [label.where]:
-                    pass  # A corrected document is forgotten version by version.
-                case _:
+                case _ if not is_folder:
                     tally.applied += 1
-                    tally.pruned += [label.where] * is_folder
+                # A corrected document is forgotten version by version, and counts once.
+                case _ if tally.pruned[-1:] != [label.where]:
+                    tally.applied += 1
+                    tally.pruned.append(label.where)
 
         items = events()
         ahead: list[tuple[_Label, Ready]] = []

@@ -284,8 +284,14 @@ class Space:
 
     def read_set_aside(self, notes: Iterable[int], limit: int) -> Read[list[list[int]]]:
         """For each note, some of the set-aside turns that should have made it."""
-        prefixes = [relations.set_aside_with(note) for note in notes]
-        return relations.read_tails(self.keys.relations, prefixes, limit).then(
+        return self._read_numbers(map(relations.set_aside_with, notes), limit)
+
+    def read_replaced(self, turns: Iterable[int]) -> Read[list[list[int]]]:
+        """For each turn's address, the notes that it replaces."""
+        return self._read_numbers(map(relations.replaced_by, turns), -1)
+
+    def _read_numbers(self, prefixes: Iterable[bytes], limit: int) -> Read[list[list[int]]]:
+        return relations.read_tails(self.keys.relations, list(prefixes), limit).then(
             lambda found: [list(map(int.from_bytes, tails)) for tails in found]
         )
 

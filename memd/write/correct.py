@@ -16,7 +16,6 @@ from memd.notes.refresh import refresh_notes
 from memd.store.addresses import turn_of
 from memd.store.draft import Draft
 from memd.store.ids import parse_note_id
-from memd.store.indexes import relations
 from memd.store.records import work
 from memd.store.records.corrections import UNCORRECTED, Mark, Replacement
 from memd.store.records.turns import TurnRecord
@@ -120,9 +119,8 @@ async def review(draft: Draft, job: work.Review) -> None:
 
 async def review_replaced(draft: Draft, entry: work.Cause, turns: Sequence[TurnRecord]) -> None:
     """Refresh what these turns replace, after they were erased, cut or made into notes again."""
-    prefixes = [relations.replaced_by(t.address) for t in turns if t.replaces is not None]
-    found = await draft.get(relations.read_tails(draft.keys.relations, prefixes, -1))
-    numbers = list({int.from_bytes(tail): None for tails in found for tail in tails})
+    found = await draft.get(draft.read_replaced(t.address for t in turns if t.replaces is not None))
+    numbers = list({number: None for each in found for number in each})
     if numbers:
         # Done at once where it is small, so that it has happened when `forgotten` is sent.
         await review(draft, work.Review(entry, numbers[:STEP_NOTES]))
@@ -160,9 +158,7 @@ async def _retire_earlier_wordings(draft: Draft, turns: Sequence[TurnRecord]) ->
     if forget is None or not (forget.turn or forget.note_ids):
         return
     for turn in (each for each in turns if each.message_id and each.replaces):
-        prefix = relations.replaced_by(turn.address)
-        [tails] = await draft.get(relations.read_tails(draft.keys.relations, [prefix], -1))
-        numbers = list(map(int.from_bytes, tails))
+        [numbers] = await draft.get(draft.read_replaced([turn.address]))
         await draft.fetch(draft.notes.load(numbers), draft.corrections.load(numbers))
         for note in draft.notes.found(numbers):
             word = last_word(draft.corrections.get(note.number) or UNCORRECTED, None)

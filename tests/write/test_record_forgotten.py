@@ -88,9 +88,8 @@ async def test_a_forgotten_note_stays_out_of_its_edited_message(memory, space, i
         assert [await binding.record([message]) for _ in range(2)] == [1, 0]
         if month == "april":
             await forget_the_secret(memory, space)
-        assert (await texts(memory, space))[
-            -1
-        ].strip() == f"we go to rome in {month}. {BEES}".strip()
+        *_, latest = await texts(memory, space)
+        assert latest.strip() == f"we go to rome in {month}. {BEES}".strip()
     await check(memory.transport, space)
     assert not [key for key in await where_is(memory.transport, "thornbury") if space in key]
 

@@ -100,14 +100,15 @@ def _document(
             yield Caution(key, f"not dated by its front matter: {error}")
     # A correction may be the key's current version. It stands until the file changes.
     content, last = content_id(key, text), next(iter(folder.imported(name)), None)
-    if not (last and last.id.startswith(content)) or (restore and _was_cut(last, text)):
-        id, at = _next_version(folder, name, content, at)
-    elif _was_cut(last, text):
+    same = last if last and last.id.startswith(content) else None
+    if same and not _was_cut(same, text):
+        id, at = same.id, same.at
+    elif same and not restore:
         # A space that was restored from an export would not know its whole text.
         yield ALREADY_THERE
         return
     else:
-        id, at = last.id, last.at
+        id, at = _next_version(folder, name, content, at)
     meta = folder.meta | {"title": (_text_under(own, "title") or stem)[:MAX_NAME_LENGTH]}
     fields = {"id": id, "text": text, "at": moment(at), "key": key, "session": key, "source": key}
     yield Fields(key, fields | {"meta": meta, "tags": markdown.tags_of(own)})

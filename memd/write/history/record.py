@@ -19,7 +19,7 @@ from memd.wire.messages import MAX_MESSAGES, MAX_TEXT_BYTES
 from memd.write import kept_out
 from memd.write.history import threads
 from memd.write.history.align import SHORTEST_HISTORY, Line
-from memd.write.history.rewording import edits_of_cut, id_digest
+from memd.write.history.rewording import edits_of_cut, has_same_author, id_digest
 from memd.write.history.threads import Known, Reading
 from memd.write.history.unmasked import digests_as_sent
 from memd.write.sessions import list_by_message_id
@@ -250,8 +250,7 @@ async def _edits(
         own = [
             turn.id
             for turn in draft.turns.found(addresses)
-            if (turn.role, turn.agent) == (message.role, event.agent)
-            and turn.speaker in (None, message.speaker or turn.speaker)
+            if turn.agent == event.agent and has_same_author(turn, message)
         ]
         if own:
             edits[index] = own[-_WORDINGS_REPLACED:]

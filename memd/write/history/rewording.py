@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from memd import wire
 from memd.store.draft import Draft
 from memd.store.ids import digest
+from memd.store.records.turns import TurnRecord
 from memd.text.words import terms
 from memd.write import kept_out
 from memd.write.history.threads import Known
@@ -14,6 +15,11 @@ _CUT_TURNS_COMPARED = 8
 
 def id_digest(message: wire.Said) -> int:
     return digest(message.id) if message.id else 0
+
+
+def has_same_author(turn: TurnRecord, message: wire.Said) -> bool:
+    """A speaker who is not named may be anybody."""
+    return turn.role == message.role and turn.speaker in (None, message.speaker or turn.speaker)
 
 
 async def edits_of_cut(
@@ -37,11 +43,8 @@ async def edits_of_cut(
 
 async def _is_like_one(draft: Draft, message: wire.Said, rest: str, gone: Sequence[int]) -> bool:
     """Whether it has most of the words that a forget left of one of its speaker's messages."""
-    own = [
-        turn.address
-        for turn in await draft.find(draft.turns, gone)
-        if turn.role == message.role and turn.speaker in (None, message.speaker or turn.speaker)
-    ]
+    turns = await draft.find(draft.turns, gone)
+    own = [turn.address for turn in turns if has_same_author(turn, message)]
     words = set(terms(rest))
     left = await draft.find(draft.bodies, own[-_CUT_TURNS_COMPARED:])
     return any(2 * len(words & (kept := set(terms(each.text)))) > len(kept) for each in left)
