@@ -31,6 +31,7 @@ from typing import NamedTuple
 
 from memd import wire
 from memd.store.draft import Draft
+from memd.store.ids import digest
 from memd.store.imported import is_document, is_from_file, message_in, paths_of
 from memd.store.reads import Read, in_parts, number_field, read_items
 from memd.store.records.turns import TurnRecord
@@ -186,10 +187,12 @@ async def load_edited(draft: Draft, turns: Sequence[wire.Turn]) -> list[wire.Tur
     ]
 
 
-async def let_edits_in(draft: Draft, document: wire.Turn) -> None:
-    """It was published on purpose, so its later versions are wanted too."""
+async def let_in(draft: Draft, document: wire.Turn) -> None:
+    """It was published on purpose, so it is wanted after an edit, and under another name."""
     if (hashes := await hasher(draft)).key:
-        for field in _any_wording(hashes, document):
+        text = digest(document.text)
+        by_text = hashes.turn(known_as(document), text), hashes.shortened(text)
+        for field in (*_any_wording(hashes, document), *by_text):
             del draft.forgotten[field]
 
 

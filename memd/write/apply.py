@@ -178,7 +178,7 @@ async def _apply_turn(
             _leave_out(draft, event)
             return False
         if is_document(event) and not event.unless_forgotten:
-            await forgotten.let_edits_in(draft, event)
+            await forgotten.let_in(draft, event)
         turn, outdated = turns.add(draft, id, event, arrival.published, text)
         if turn.notes:
             count_turn(draft.state.language, turn, text)
