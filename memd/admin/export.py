@@ -101,6 +101,7 @@ def _as_event(space: Space, turn: TurnRecord, text: str, replaces: list[str]) ->
     return msgspec.structs.replace(
         turn.as_event(space.name, text),
         replaces=replaces,
+        message_hash=f"{turn.message_id:016x}" if turn.message_id else None,
         pasted=turn.pasted or (is_cut and passes_on(body)),
         ttl=None if turn.expires is None else (turn.expires - space.now) / SECOND,
         expires=None if turn.expires is None else moment(turn.expires),

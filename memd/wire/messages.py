@@ -37,6 +37,8 @@ REMEMBERED = {"tool": "remember"}
 """The `meta` of what the `remember` tool saves."""
 TOOL_RESULT = "tool_result"
 """The field of `meta` that a recorded tool result has. It holds the tool's name, or is empty."""
+CORRECTION = "correction"
+"""The field of `meta` that is true in a correction to a document."""
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 Names = Annotated[list[Name], Meta(max_length=MAX_NAMES)]
@@ -79,6 +81,7 @@ class Turn(Message, kw_only=True, tag="turn"):
     source: Name | None = None
     replaces: Names = []
     pasted: bool = False
+    message_hash: Annotated[str, Meta(pattern="^[0-9a-f]{16}$")] | None = None
 
 
 class Said(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):

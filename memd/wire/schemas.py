@@ -42,6 +42,7 @@ _MEANINGS = {
     "Mark.at": "From when it counts for `as_of`. By default, when it was published.",
     "Turn.expires": "When it is forgotten, if its `ttl` does not end sooner.",
     "Turn.ttl": "Seconds from publishing until it is forgotten.",
+    "Turn.message_hash": "In an export: a hash of the `id` that a recorded message had.",
     "Turn.pasted": "The speaker only passed these words on, so they stay out of the profile.",
     "Turn.unless_forgotten": "Leave it out if a turn with this `id` and `text` was forgotten.",
     "Record.messages": "The new messages, or the whole history. Each is stored once.",

@@ -60,6 +60,7 @@ def add(
         kind=event.kind,
         source=event.source,
         pasted=event.pasted,
+        message_id=int(event.message_hash or "0", 16),
     )
     outdated = _add_version(draft, turn, turn.key) if turn.key else None
 

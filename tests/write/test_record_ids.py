@@ -6,6 +6,8 @@ import pytest
 
 from harness.checker import check
 from memd import wire
+from memd.admin.export import export
+from memd.admin.spaces import records_behind
 from tests.write.recording import HISTORY, chat, stored, texts
 
 
@@ -105,6 +107,22 @@ async def test_forgetting_an_edit_does_not_make_the_earlier_wording_current(memo
     assert (await memory.profile(space=space)).context == ""
     await binding.record([with_id("b", typo)])
     assert await outdated(memory, space) == set()
+
+
+async def test_a_space_restored_from_an_export_knows_the_ids(memory, space):
+    wordings = "im alergic to nuts", "im allergic to nuts", "im allergic to all nuts"
+    for text in wordings[:2]:
+        await memory.bind(space, "s").record([with_id("a", text)])
+    restored = f"{space} restored"
+    async for event in export(records_behind(memory), space):
+        event.space = restored
+        await memory.call(event)
+    assert await memory.bind(restored, "s").record([with_id("a", wordings[2])]) == 1
+    assert await outdated(memory, restored) == {*wordings[:2]}
+    for turn in (await stored(memory, restored))[:0:-1]:
+        await memory.forget(space=restored, turn=turn.id)
+    assert await outdated(memory, restored) == {wordings[0]}
+    await check(memory.transport, restored)
 
 
 async def test_an_id_of_several_parts_or_of_another_role_outdates_nothing(memory, space):
