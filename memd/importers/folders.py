@@ -36,13 +36,19 @@ class Folder:
     """Where it has been. memd 0.1.0 did not say."""
     amended: set[str] = field(default_factory=set)
     """The paths of the documents that have a correction to one of their parts."""
+    emptied: set[str] = field(default_factory=set)
+    """The paths of the documents whose files have been found to hold no text now."""
 
     def key(self, name: str) -> str:
         return f"{self.label}/{name}"
 
     def imported(self, name: str) -> list[Version]:
         """The correction of a document that is a single note is a version too, but not of these."""
-        return [each for each in self.versions.get(name, ()) if _IMPORTED_ID.match(each.id)]
+        return [each for each in self.versions.get(name, ()) if is_imported_id(each.id)]
+
+
+def is_imported_id(id: str) -> bool:
+    return bool(_IMPORTED_ID.match(id))
 
 
 def content_id(key: str, text: str) -> str:

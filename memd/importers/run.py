@@ -14,7 +14,7 @@ from memd import wire
 from memd.client.bulk import publish_all
 from memd.client.memory import Memory
 from memd.errors import Invalid
-from memd.importers import exports, identity, walk
+from memd.importers import carrying, exports, identity, walk
 from memd.importers.edits import Edits
 from memd.importers.files import Options, Ready, Source, as_events, is_documents
 from memd.importers.found import Bad, Caution, Found, Skipped
@@ -22,6 +22,7 @@ from memd.importers.locating import Locator
 from memd.importers.nesting import share_out
 from memd.importers.readers import documents
 from memd.importers.readers.coding_agents import AMONG_TRANSCRIPTS, OPTED_OUT, transcripts_in
+from memd.importers.renames import Renames
 
 _WANTED_IN_FILE = "text, events, messages or rows"
 _WANTED_IN_FOLDER = (
@@ -111,7 +112,8 @@ class Import:
         for chat in chats:
             await self._add(chat)
         read = partial(documents.read_text, encoding=options.encoding)
-        locator = Locator(self.memory, options.space or "default", read)
+        space = options.space or "default"
+        locator = Locator(self.memory, space, read)
         main, *_ = shares = await share_out(locator, root, files, options.name)
         home = Path(main.folder.meta["folder_path"]) if main.part else root
         if main.folder.label != (options.name or home.name):
@@ -120,7 +122,7 @@ class Import:
 
         def found() -> Found:
             nonlocal done
-            for folder, own, part in shares:
+            for folder, own, _ in shares:
                 for file in own.items():
                     done += 1
                     yield from documents.read_documents(
@@ -128,12 +130,21 @@ class Import:
                         [file],
                         options.encoding,
                         options.date_order,
-                        prune=options.prune,
                         restore=options.restore_forgotten,
                     )
-                yield from documents.gone(path, folder, own, part, prune=options.prune)
 
+        renames = Renames(self.memory, space, shares)
+        await renames.expect()
         await self._publish(path, found(), lambda: (done, total), is_folder=True)
+        await renames.follow()
+        gone = [(share.folder, name) for share in shares for name in documents.gone(path, *share)]
+        for folder, name in gone:
+            if options.prune and name in folder.amended:
+                await carrying.before_prune(self.memory, space, folder.key(name))
+        forgets = (documents.read_gone(*each, prune=options.prune) for each in gone)
+        await self._publish(
+            path, chain.from_iterable(forgets), lambda: (done, total), is_folder=True
+        )
 
     async def _publish(
         self,

@@ -22,7 +22,7 @@ def is_document(turn: TurnRecord | wire.Turn) -> bool:
 
 def is_from_file(turn: TurnRecord) -> bool:
     """Whether an import stored it. A correction may be a version of a document too."""
-    return is_document(turn) and turn.replaces is None
+    return is_document(turn) and not turn.corrects_document
 
 
 def paths_of(document: TurnRecord | wire.Turn) -> tuple[str, str] | None:

@@ -13,18 +13,7 @@ from memd.importers.files import Options
 from memd.importers.run import Import
 from memd.wire.lines import as_json
 from tests.importers.document import WORD
-
-SECTIONS = {
-    "Parking": "Cars go in the yard behind the depot, and bicycles in the shed by the gate. ",
-    "Leave": "Ask your manager for holidays 14 days ahead, and write them in the calendar. ",
-    "Printer": "The printer on the second floor takes only recycled paper from the grey box. ",
-    "Lunch": "The canteen serves soup and sandwiches from noon, and closes at half past two. ",
-}
-
-
-def handbook(*without, **changed):
-    sections = {name: text for name, text in (SECTIONS | changed).items() if name not in without}
-    return "\n\n".join(f"# {name}\n\n{text * 4}".strip() for name, text in sections.items())
+from tests.importers.handbook import SECTIONS, handbook
 
 
 @pytest.fixture

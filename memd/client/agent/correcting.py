@@ -6,7 +6,7 @@ from typing import Any
 from memd import wire
 from memd.client.calls import Client, Published
 from memd.errors import Invalid, no_such_note
-from memd.wire.messages import MAX_K, MAX_QUERY_BYTES
+from memd.wire.messages import CORRECTION, MAX_K, MAX_QUERY_BYTES
 
 # The fields that a correction takes over. The inspector gets these lists too.
 KEPT_OF_NOTE = ("session", "speaker", "role", "agent", "source")
@@ -29,6 +29,8 @@ async def correct_note(
     kind = next(filter(None, [kind, *reversed(marked), turn.kind]), None)
     same = {name: getattr(old, name) for name in KEPT_OF_NOTE}
     same |= {name: getattr(turn, name) for name in KEPT_OF_TURN}
+    if old.source:
+        same["meta"] = turn.meta | {CORRECTION: True}
     # Under a key, the text would take the place of the key's whole turn.
     is_whole_key = old.key is not None and await _is_whole_turn(memory, old)
     same |= {"key": old.key if is_whole_key else None, "pin": old.pinned, "notes": True}

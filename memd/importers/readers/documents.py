@@ -56,7 +56,6 @@ def read_documents(
     encoding: str,
     order: DateOrder | None = None,
     *,
-    prune: bool,
     restore: bool,
 ) -> Found:
     for name, path in files:
@@ -80,7 +79,7 @@ def read_documents(
             if text:
                 yield from _document(folder, name, text, changed, order, restore)
             elif folder.imported(name):
-                yield from _gone(folder, name, prune)
+                folder.emptied.add(name)
             else:
                 yield NO_TEXT
 
@@ -118,14 +117,14 @@ def _text_under(fields: Mapping[str, Any], *names: str) -> str | None:
     return next((v for v in map(fields.get, names) if v and isinstance(v, str)), None)
 
 
-def gone(path: Path, folder: Folder, files: Mapping[str, Path], part: str, *, prune: bool) -> Found:
-    """The documents under `part` whose files are not there. One file says nothing of the others."""
-    for name in sorted(folder.versions.keys() - files.keys()) if path.is_dir() else ():
-        if name.startswith(part) and folder.imported(name):
-            yield from _gone(folder, name, prune)
+def gone(path: Path, folder: Folder, files: Mapping[str, Path], part: str) -> list[str]:
+    """The documents under `part` with no file, or an empty one. A file says nothing of others."""
+    absent = folder.versions.keys() - files.keys() if path.is_dir() else set()
+    names = folder.emptied.union(name for name in absent if name.startswith(part))
+    return sorted(filter(folder.imported, names))
 
 
-def _gone(folder: Folder, name: str, prune: bool) -> Found:
+def read_gone(folder: Folder, name: str, *, prune: bool) -> Found:
     # A file that comes back, as with another git branch, is stored again.
     key, forget = folder.key(name), {"type": "forget", "keep_out": False}
     versions = folder.versions[name]

@@ -40,6 +40,8 @@ class Line(msgspec.Struct, frozen=True):
     """Written by an LLM, rather than said by the speaker."""
     source: str | None = None
     """The file or URL that it is from. It is shown in place of the speaker."""
+    is_correction: bool = False
+    """Its `source` does not say it: somebody has put that right."""
     is_ahead: bool = False
     """It is dated far in the future, which does not make it the newest."""
     change: "Line | None" = None
@@ -68,7 +70,9 @@ def owner_and_remarks(line: Line, *, pinned: bool = False) -> tuple[str, list[st
         remarks.append(f'replying to "{_one_line(line.asked, 160).translate(_SINGLE_QUOTES)}"')
     if line.periods:
         remarks += _resolved(line)
-    who, role = _document(line.source) if line.source else _attribution(line.speaker, line.role)
+    who, role = _attribution(line.speaker, line.role)
+    if line.source:
+        who, role = _document(line.source), "correction" if line.is_correction else "document"
     if role:
         remarks.insert(0, role)
     return who, remarks
@@ -91,10 +95,10 @@ def _attribution(speaker: str | None, role: str) -> tuple[str, str | None]:
 
 
 @cached(256)
-def _document(source: str) -> tuple[str, str]:
+def _document(source: str) -> str:
     """A path or URL stays usable: only what could pass for the frame is percent-encoded."""
     name = _one_line(source, _LONGEST_SOURCE)
-    return _FRAME_IN_SOURCE.sub(lambda match: quote(match[0]), name), "document"
+    return _FRAME_IN_SOURCE.sub(lambda match: quote(match[0]), name)
 
 
 def _resolved(line: Line) -> Iterable[str]:

@@ -94,6 +94,7 @@ async def pinned_lines(scope: Scope, turns: list[TurnRecord]) -> list[Line]:
                 line_order(turn) + address - turn.address,
                 superseded=address in superseded,
                 source=turn.source,
+                is_correction=turn.corrects_document,
                 is_ahead=turn.at > space.now + CLOCK_SLACK,
                 change=changes.get(address),
             )

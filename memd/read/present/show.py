@@ -19,6 +19,7 @@ from memd.store.space import Space
 from memd.text.dates.find import find_periods
 from memd.text.sentences import QUESTION_MARKS
 from memd.wire.annotation import Remark
+from memd.wire.messages import CORRECTION
 
 # How `_context` begins for a reply.
 _ANSWERING = re.compile(
@@ -81,6 +82,7 @@ def as_line(item: Loaded) -> Line:
         superseded=item.outdated,
         generated=item.hit.generated,
         source=None if item.is_summary else turn.source,
+        is_correction=turn.corrects_document,
         is_ahead=turn.at > item.space.now + CLOCK_SLACK,
     )
 
@@ -99,6 +101,7 @@ def line_of_note(note: wire.Note) -> Line:
         superseded=note.outdated,
         generated=note.generated,
         source=note.source,
+        is_correction=note.meta.get(CORRECTION) is True,
     )
 
 

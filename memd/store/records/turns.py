@@ -8,7 +8,7 @@ from msgspec import Struct, json
 from memd import wire
 from memd.store.addresses import SUMMARY_PIECE
 from memd.store.times import local_moment
-from memd.wire.messages import REMEMBERED, TOOL_RESULT
+from memd.wire.messages import CORRECTION, REMEMBERED, TOOL_RESULT
 
 
 class Session(Struct, array_like=True):
@@ -109,11 +109,14 @@ class TurnRecord(Struct, array_like=True, kw_only=True):
         return self.key or self.source
 
     @property
+    def corrects_document(self) -> bool:
+        return bool(self.source and self.meta and json.decode(self.meta).get(CORRECTION) is True)
+
+    @property
     def amends(self) -> str | None:
         """For a correction to a part of an imported document, that document's key."""
-        is_in_its_session = self.key is None and self.source == self.session and self.meta
-        # A correction takes over the `meta` that the import gave.
-        return self.source if is_in_its_session and "folder" in json.decode(self.meta) else None
+        is_in_its_session = self.key is None and self.source == self.session
+        return self.source if is_in_its_session and self.corrects_document else None
 
     @property
     def addresses(self) -> list[int]:

@@ -1,0 +1,173 @@
+"""What was said of a document still holds when its file is renamed, or returns after a prune."""
+
+import pytest
+
+from harness.checker import at_rest, check
+from memd.client.agent.correcting import correct_note
+from memd.importers import carrying
+from memd.importers.renames import paired
+from tests.importers.document import WORD
+from tests.importers.handbook import handbook
+
+FIX = "Ask 30 days ahead."
+REST = ["Lunch", "Parking", "Printer"]
+
+
+class Shelf:
+    """A folder, and the notes of its files by heading."""
+
+    def __init__(self, document):
+        self.document, self.memory, self.space = document, document.memory, document.space
+
+    async def notes(self):
+        filter = {"source": self.document.key}
+        notes = self.memory.list_all(space=self.space, filter=filter)
+        return {n.text.split()[1] if n.text[0] == "#" else n.text: n async for n in notes}
+
+    async def current(self):
+        return sorted(name for name, note in (await self.notes()).items() if not note.outdated)
+
+    async def correct(self, name, text):
+        return await correct_note(self.memory, self.space, (await self.notes())[name].id, text)
+
+    async def rename(self, name, **options):
+        self.document.path = self.document.path.rename(self.document.path.with_name(name))
+        await self.document.save_folder(**options)
+
+    async def turns(self):
+        return [turn async for turn in self.memory.list_all(space=self.space, of="turns")]
+
+
+@pytest.fixture
+async def shelf(document, memory, space):
+    await document.save(handbook())
+    yield Shelf(document)
+    await at_rest(memory.transport, space)
+    await check(memory.transport, space)
+
+
+@pytest.mark.parametrize("prune", [False, True])
+async def test_a_correction_follows_its_file_and_can_still_be_undone(shelf, memory, space, prune):
+    old = (await shelf.notes())["Leave"]
+    await shelf.correct("Leave", FIX)
+    for name in "rules.md", "staff.md":
+        await shelf.rename(name, prune=prune)
+        await shelf.document.save_folder(prune=prune)
+        notes = await shelf.notes()
+        assert await shelf.current() == [FIX, *REST]
+        assert notes["Leave"].superseded_by == notes[FIX].id
+    [correction] = [turn for turn in await shelf.turns() if turn.text == FIX]
+    assert len(await shelf.turns()) == (2 if prune else 4)
+    assert prune or (await memory.note(old.id, space=space)).note.superseded_by == notes[FIX].id
+    await memory.forget(space=space, turn=correction.id)
+    assert await shelf.current() == ["Leave", *REST]
+
+
+async def test_the_new_key_erases_the_correction(shelf, memory, space):
+    await shelf.correct("Leave", f"Ask {WORD} for holidays.")
+    await shelf.rename("rules.md", prune=True)
+    await memory.forget(space=space, key=shelf.document.key)
+    await shelf.document.assert_gone()
+
+
+@pytest.mark.parametrize("name", ["office.md", "rules.md"])
+async def test_corrections_hold_when_a_pruned_file_returns(shelf, name):
+    await shelf.correct("Leave", "Ask 20 days ahead.")
+    await shelf.correct("Ask 20 days ahead.", FIX)
+    document = shelf.document
+    for _ in range(2):
+        document.path.unlink()
+        await document.save_folder(prune=True)
+        document.path = document.path.with_name(name)
+        await document.save(handbook())
+        assert await shelf.current() == [FIX, *REST]
+        assert len(await shelf.turns()) == 3
+
+
+async def test_a_correction_that_was_taken_back_stays_so(shelf, memory, space):
+    await shelf.correct("Leave", FIX)
+    await shelf.document.save("", prune=True)
+    await shelf.document.save(handbook("Printer"))
+    await memory.mark((await shelf.notes())["Leave"].id, space=space, outdated=False)
+    await shelf.document.save_folder()
+    await shelf.rename("rules.md")
+    assert "Leave" in await shelf.current()
+
+
+async def test_marks_and_what_a_conversation_replaced_follow_too(shelf, memory, space):
+    notes = await shelf.notes()
+    await memory.mark(notes["Parking"].id, space=space, outdated=True)
+    await memory.mark(notes["Lunch"].id, space=space, pin=True, kind="rule")
+    await memory.publish(FIX, space=space, replaces=[notes["Leave"].id], wait=True)
+    await shelf.rename("rules.md")
+    assert await shelf.current() == ["Lunch", "Printer"]
+
+    await memory.mark((await shelf.notes())["Parking"].id, space=space, outdated=False)
+    await shelf.rename("staff.md", prune=True)
+    assert await shelf.current() == REST
+    lunch = (await shelf.notes())["Lunch"]
+    assert (lunch.pinned, lunch.kind) == (True, "rule")
+
+
+async def test_a_correction_of_a_whole_file_follows_it(shelf, memory, space):
+    await shelf.document.save("Lunch is at noon.")
+    await shelf.correct("Lunch is at noon.", "Lunch is at one.")
+    await shelf.correct("Lunch is at one.", "Lunch is at two.")
+    await shelf.rename("lunch.md", prune=True)
+    assert (await memory.get(shelf.document.key, space=space)).text == "Lunch is at two."
+    assert {turn.key for turn in await shelf.turns()} == {shelf.document.key}
+    await shelf.document.save("Lunch is at three.")
+    assert await shelf.current() == ["Lunch is at three."]
+
+
+async def test_an_import_that_was_cut_short_is_made_good(shelf, monkeypatch):
+    async def interrupt(*_):
+        raise InterruptedError
+
+    await shelf.correct("Leave", FIX)
+    for step in "carry", "_forget":
+        with monkeypatch.context() as patch:
+            patch.setattr(carrying, step, interrupt)
+            with pytest.raises(InterruptedError):
+                await shelf.rename("rules.md", prune=True)
+    await shelf.document.save_folder(prune=True)
+    assert await shelf.current() == [FIX, *REST]
+    assert len(await shelf.turns()) == 2
+
+
+async def test_a_copy_and_a_file_that_was_there_before_get_no_correction(shelf):
+    await shelf.correct("Leave", FIX)
+    document = shelf.document
+    original, document.path = document.path, document.path.with_name("paris.md")
+    await document.save(handbook())
+    original.unlink()
+    await document.save_folder(prune=True)
+    assert await shelf.current() == ["Leave", *REST]
+
+
+def test_equal_files_are_paired_by_their_paths():
+    gone = {"a/old/oslo/hours.md": 1, "a/old/rome/hours.md": 1, "a/x.md": 2, "a/y.md": 2}
+    new = {"a/new/rome/hours.md": 1, "a/v.md": 2, "a/w.md": 2}
+    assert paired(gone, new) == {"a/old/rome/hours.md": "a/new/rome/hours.md"}
+
+
+@pytest.mark.parametrize("target", ["note", "key"])
+async def test_what_was_restored_stays_when_its_file_is_renamed(shelf, memory, space, target):
+    document, text = shelf.document, handbook(Lunch=f"The canteen is run by {WORD} all day long. ")
+    await document.save(text)
+    if target == "note":
+        await document.forget()
+        await shelf.rename("rules.md", prune=True)
+    else:
+        await memory.forget(space=space, key=document.key)
+    await document.save(text, restore_forgotten=True)
+    await shelf.rename("staff.md", prune=True)
+    assert await document.text() == text
+
+
+async def test_a_context_does_not_put_a_correction_in_the_documents_mouth(shelf, memory, space):
+    await shelf.correct("Leave", FIX)
+    line = f"{shelf.document.key} (correction): {FIX}"
+    assert line in (await memory.recall("how many days ahead?", space=space)).context
+    await memory.mark((await shelf.notes())[FIX].id, space=space, pin=True)
+    assert f"(correction; pinned): {FIX}" in (await memory.recall("soup", space=space)).context
