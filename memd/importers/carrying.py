@@ -5,19 +5,28 @@ the new notes, so each correction is published again and then forgotten. Every s
 """
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec import json
 
 from memd import wire
 from memd.client.memory import Memory
 from memd.errors import Invalid
 from memd.importers.fingerprints import exchange, hashed
-from memd.importers.folders import is_imported_id
-from memd.store.ids import digest, note_number
+from memd.importers.folders import is_imported_id, wording_of
+from memd.store.ids import note_number
 from memd.store.times import micros, moment
 from memd.wire.messages import CORRECTION, MAX_NAMES
 
 _KEPT = ("text", "speaker", "role", "agent", "tags", "pin", "ttl", "kind")
-_MOST_WORDINGS = 100
+_MOST_REPLACED = 64
+
+
+class _Pruned(NamedTuple):
+    """What is kept for a correction when its document is pruned."""
+
+    wording: int
+    replaced: list[int]
 
 
 class _Document:
@@ -63,16 +72,16 @@ async def before_prune(memory: Memory, space: str, key: str) -> None:
     if version is None:
         return
     for each in corrections:
-        replaced = [_words(note) for note in await document.replaced_by(each.id)]
-        hashes = [digest(version.text), *replaced[:_MOST_WORDINGS]]
-        await exchange(memory, space, {_print(each): " ".join(map(str, hashes))})
+        replaced = [_words_digest(note) for note in await document.replaced_by(each.id)]
+        kept = _Pruned(wording_of(version.text), replaced[:_MOST_REPLACED])
+        await exchange(memory, space, {_fingerprint(each): json.encode(kept).decode()})
 
 
-async def pruned_text(memory: Memory, space: str, key: str) -> int | None:
-    """The digest of a pruned document's text, if that was kept."""
+async def pruned_wording(memory: Memory, space: str, key: str) -> int | None:
+    """None unless the document had a correction when it was pruned."""
     _, corrections = await _Document(memory, space, key).turns()
     kept = await _kept_at_prune(memory, space, corrections)
-    return next((text for text, *_ in reversed(kept.values())), None)
+    return next((each.wording for each in reversed(kept.values())), None)
 
 
 async def reattach(memory: Memory, space: str, key: str) -> None:
@@ -81,8 +90,8 @@ async def reattach(memory: Memory, space: str, key: str) -> None:
     version, corrections = await document.turns()
     kept = await _kept_at_prune(memory, space, corrections)
     notes = await document.notes() if kept else []
-    for each in corrections:
-        replaces = [note.id for note in notes if _words(note) in kept.get(each.id, ())]
+    for each in (each for each in corrections if each.id in kept):
+        replaces = [note.id for note in notes if _words_digest(note) in kept[each.id].replaced]
         if version and replaces:
             await _publish_again(document, each, version, replaces)
             await _forget(document, each)
@@ -94,14 +103,17 @@ async def carry(memory: Memory, space: str, old_key: str, new_key: str) -> None:
     (_, corrections), (version, _) = await old.turns(), await new.turns()
     if version is None:
         return
-    originals = {_words(note): note for note in await old.notes()}
+    originals = {_words_digest(note): note for note in await old.notes()}
     kept = await _kept_at_prune(memory, space, corrections)
     twins = await new.notes_of(version.id)
     await _copy_marks(new, originals, twins)
-    for each in corrections:
-        replaced = await old.replaced_by(each.id)
-        words = {*map(_words, replaced), *kept.get(each.id, ())}
-        replaced += [twin for twin in twins if _words(twin) in words]
+    # Read first, since publishing one correction changes what the next seems to replace.
+    for each, replaced in [(each, await old.replaced_by(each.id)) for each in corrections]:
+        words = {
+            *map(_words_digest, replaced),
+            *(kept[each.id].replaced if each.id in kept else ()),
+        }
+        replaced += [twin for twin in twins if _words_digest(twin) in words]
         id = await _publish_again(new, each, version, [note.id for note in replaced])
         own = await new.notes_of(id)
         await _copy_marks(new, originals, own)
@@ -115,7 +127,7 @@ async def _copy_marks(
 ) -> None:
     memory, space = document.memory, document.space
     for twin in twins:
-        if (note := originals.get(_words(twin))) is None:
+        if (note := originals.get(_words_digest(twin))) is None:
             continue
         for entry in (await memory.note(note.id, space=space)).history:
             said: dict[str, Any] = {"pin": entry.pin, "outdated": entry.outdated}
@@ -166,16 +178,16 @@ async def _forget(document: _Document, correction: wire.StoredTurn) -> None:
 
 async def _kept_at_prune(
     memory: Memory, space: str, corrections: list[wire.StoredTurn]
-) -> dict[str, list[int]]:
-    found = await exchange(memory, space, dict.fromkeys(map(_print, corrections)))
-    values = {each.id: found.get(_print(each)) for each in corrections}
-    return {id: list(map(int, value.split())) for id, value in values.items() if value}
+) -> dict[str, _Pruned]:
+    found = await exchange(memory, space, dict.fromkeys(map(_fingerprint, corrections)))
+    values = {each.id: found.get(_fingerprint(each)) for each in corrections}
+    return {id: json.decode(value, type=_Pruned) for id, value in values.items() if value}
 
 
-def _print(correction: wire.StoredTurn) -> str:
+def _fingerprint(correction: wire.StoredTurn) -> str:
     """It has the correction's words, so what is kept cannot be read once those are forgotten."""
     return f"pruned {correction.id} {correction.text}"
 
 
-def _words(note: wire.Note) -> int:
+def _words_digest(note: wire.Note) -> int:
     return note_number("", None, None, note.text)

@@ -21,6 +21,7 @@ class Version(NamedTuple):
     at: int
     digest: int
     """Of its text as it is stored, which a forget may have cut."""
+    wording: int
 
 
 @dataclass
@@ -56,6 +57,11 @@ def content_id(key: str, text: str) -> str:
     return f"{digest(ascii(key), text):016x}"
 
 
+def wording_of(text: str) -> int:
+    """A digest without the blanks, of which the same cut may leave more in another file."""
+    return digest("".join(text.split()))
+
+
 def name_in(label: str) -> str:
     return re.sub(r"@[0-9a-f]{8}$", "", label)
 
@@ -69,7 +75,8 @@ async def folders_named(memory: Memory, space: str, names: list[str]) -> dict[st
             continue
         folder = folders.setdefault(label, Folder(label))
         if turn.key:
-            folder.versions[name].append(Version(turn.id, micros(turn.at), digest(turn.text)))
+            version = Version(turn.id, micros(turn.at), digest(turn.text), wording_of(turn.text))
+            folder.versions[name].append(version)
         else:
             folder.amended.add(name)
         if isinstance(path := turn.meta.get("folder_path"), str):

@@ -15,7 +15,7 @@ from memd.importers.fingerprints import exchange, hashed
 from memd.importers.folders import Folder, folders_named, name_in
 from memd.importers.nesting import Share
 
-_Document = tuple[Folder, str]
+_NameInFolder = tuple[Folder, str]
 
 
 @dataclass
@@ -38,7 +38,9 @@ class Renames:
 
     async def expect(self) -> None:
         """Note which files are new. If the import is cut short, the next one could not tell."""
-        await exchange(self.memory, self.space, {self._print("new", key): "1" for key in self._new})
+        await exchange(
+            self.memory, self.space, {self._fingerprint("new", key): "1" for key in self._new}
+        )
 
     async def follow(self) -> None:
         """Take corrections along to the files that were renamed, or are back after a prune."""
@@ -48,37 +50,43 @@ class Renames:
         for key, (folder, name) in here.items():
             if name in folder.amended and folder.imported(name):
                 await carrying.reattach(self.memory, self.space, key)
-        new = await self._texts({key: here[key] for key in await self._unfollowed(list(here))})
-        pairs = paired(await self._texts(self._absent), new) if new else {}
+        new = await self._wordings({key: here[key] for key in await self._unfollowed(list(here))})
+        pairs = paired(await self._wordings(self._absent), new) if new else {}
         for old, key in pairs.items():
             await carrying.carry(self.memory, self.space, old, key)
-        await exchange(self.memory, self.space, {self._print("followed", key): "1" for key in new})
+        done = [*(self._fingerprint("followed", key) for key in new), *map(_was_left, pairs)]
+        await exchange(self.memory, self.space, dict.fromkeys(done, "1"))
         if pairs:
             await self._reload()
 
     async def _unfollowed(self, keys: list[str]) -> list[str]:
-        """Those that are new, or were in an import that did not get this far."""
+        """Those that are new, or were when an import was cut short, or have a name back."""
         if not self._absent:
             return []
-        prints = [self._print(step, key) for key in keys for step in ("new", "followed")]
+        prints = [self._fingerprint(step, key) for key in keys for step in ("new", "followed")]
+        prints += map(_was_left, keys)
         seen = await exchange(self.memory, self.space, dict.fromkeys(prints))
         return [
             key
             for key in keys
             if key in self._new
-            or (self._print("new", key) in seen and self._print("followed", key) not in seen)
+            or _was_left(key) in seen
+            or (
+                self._fingerprint("new", key) in seen
+                and self._fingerprint("followed", key) not in seen
+            )
         ]
 
-    async def _texts(self, documents: Mapping[str, _Document]) -> dict[str, int]:
-        """Digests, of the texts as they are stored: a renamed file has the cuts of its original."""
+    async def _wordings(self, documents: Mapping[str, _NameInFolder]) -> dict[str, int]:
+        """Of the texts as they are stored: a renamed file has the cuts of its original."""
         found = {}
         for key, (folder, name) in documents.items():
             if versions := folder.imported(name):
-                found[key] = versions[0].digest
+                found[key] = versions[0].wording
             elif name in folder.amended and (
-                text := await carrying.pruned_text(self.memory, self.space, key)
+                wording := await carrying.pruned_wording(self.memory, self.space, key)
             ):
-                found[key] = text
+                found[key] = wording
         return found
 
     async def _reload(self) -> None:
@@ -88,8 +96,13 @@ class Renames:
             now = known.get(folder.label) or Folder()
             folder.versions, folder.amended = now.versions, now.amended
 
-    def _print(self, step: str, key: str) -> str:
+    def _fingerprint(self, step: str, key: str) -> str:
         return f"{step} {self._occasion} {key}"
+
+
+def _was_left(key: str) -> str:
+    """Until a prune, a former name keeps its versions, so a file that takes it back is not new."""
+    return f"renamed from {key}"
 
 
 def paired(gone: Mapping[str, int], new: Mapping[str, int]) -> dict[str, str]:
@@ -111,7 +124,7 @@ def paired(gone: Mapping[str, int], new: Mapping[str, int]) -> dict[str, str]:
     return pairs
 
 
-def _absent(shares: Sequence[Share]) -> dict[str, _Document]:
+def _absent(shares: Sequence[Share]) -> dict[str, _NameInFolder]:
     """The documents whose files are not there. The import may cover only a part of their folder."""
     absent = {}
     for folder, files, _ in shares:

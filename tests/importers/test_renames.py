@@ -1,5 +1,7 @@
 """What was said of a document still holds when its file is renamed, or returns after a prune."""
 
+from itertools import pairwise
+
 import pytest
 
 from harness.checker import at_rest, check
@@ -118,6 +120,41 @@ async def test_a_correction_of_a_whole_file_follows_it(shelf, memory, space):
     assert {turn.key for turn in await shelf.turns()} == {shelf.document.key}
     await shelf.document.save("Lunch is at three.")
     assert await shelf.current() == ["Lunch is at three."]
+
+
+@pytest.mark.parametrize("prune", [False, True])
+async def test_corrections_follow_a_file_that_takes_its_name_back(shelf, prune):
+    await shelf.correct("Leave", FIX)
+    await shelf.rename("rules.md")
+    await shelf.correct("Lunch", "Soup is at one.")
+    for _ in range(2):
+        await shelf.rename("office.md", prune=prune)
+        assert await shelf.current() == [FIX, "Parking", "Printer", "Soup is at one."]
+
+
+async def test_a_return_to_an_earlier_correction_stands(shelf):
+    for old, new in pairwise(["Leave", FIX, "Ask 20 days ahead.", FIX]):
+        await shelf.correct(old, new)
+    await shelf.rename("rules.md", prune=True)
+    assert await shelf.current() == [FIX, *REST]
+
+
+async def test_a_file_that_lost_a_note_is_recognised(shelf):
+    await shelf.document.save(handbook(Lunch=f"The canteen is run by {WORD} all day long. "))
+    await shelf.correct("Leave", FIX)
+    await shelf.document.forget()
+    await shelf.rename("rules.md", prune=True)
+    assert await shelf.current() == [FIX, "Parking", "Printer"]
+
+
+async def test_a_correction_is_erased_with_a_document_that_has_no_source(memory, space):
+    as_first_imported = {"key": "hr/a.md", "session": "hr/a.md", "meta": {"folder": "hr"}}
+    stored = await memory.publish(
+        handbook(), space=space, id=f"{1:016x}-1", wait=True, **as_first_imported
+    )
+    await correct_note(memory, space, stored.notes[1], FIX)
+    await memory.forget(space=space, key="hr/a.md")
+    assert not (await memory.list(space=space)).items
 
 
 async def test_an_import_that_was_cut_short_is_made_good(shelf, monkeypatch):

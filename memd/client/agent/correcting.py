@@ -29,8 +29,10 @@ async def correct_note(
     kind = next(filter(None, [kind, *reversed(marked), turn.kind]), None)
     same = {name: getattr(old, name) for name in KEPT_OF_NOTE}
     same |= {name: getattr(turn, name) for name in KEPT_OF_TURN}
-    if old.source:
-        same["meta"] = turn.meta | {CORRECTION: True}
+    # A document that memd 0.1.0 imported has no `source`.
+    is_imported = old.key == old.session and "folder" in turn.meta
+    if source := old.source or (is_imported and old.key):
+        same |= {"source": source, "meta": turn.meta | {CORRECTION: True}}
     # Under a key, the text would take the place of the key's whole turn.
     is_whole_key = old.key is not None and await _is_whole_turn(memory, old)
     same |= {"key": old.key if is_whole_key else None, "pin": old.pinned, "notes": True}

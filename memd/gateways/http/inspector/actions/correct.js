@@ -83,7 +83,9 @@ async function replace(space, note, fields) {
   const { timeZone: zone } = Intl.DateTimeFormat().resolvedOptions();
   const pick = (from, names) => Object.fromEntries(names.map((name) => [name, from?.[name]]));
   const same = { ...pick(note, KEPT_OF_NOTE), ...pick(turn, KEPT_OF_TURN), key, pin: note.pinned };
-  if (note.source) same.meta = { ...same.meta, correction: true };
+  // A document that memd 0.1.0 imported has no `source`.
+  if (note.key === note.session && note.meta.folder) same.source ??= note.key;
+  if (same.source) same.meta = { ...same.meta, correction: true };
   const event = { ...same, ...fields, zone, notes: true, replaces: [note.id] };
   const [stored] = await space.send([event]);
 
