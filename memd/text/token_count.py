@@ -55,6 +55,7 @@ _ASCII_RUN = re.compile(r"[\x00-\x7f]+")
 _SCRIPT_COSTS = (
     (0x00C0, 0x017F, 1.1),  # Latin
     (0x0410, 0x044F, 0.48),  # Russian
+    (0x04D4, 0x04D5, 3.0),  # The commonest letter of Ossetian: two tokens, and it splits its word
     (0x05D0, 0x05EA, 0.7),  # Hebrew
     (0x06D5, 0x06D5, 1.5),  # The commonest letter of Kurdish, whose words are rare tokens
     (0x0386, 0x06FF, 0.6),  # Greek, other Cyrillic, Armenian, Arabic

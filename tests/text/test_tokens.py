@@ -20,6 +20,7 @@ OTHERS = [
     ("Muutin viime keväänä Jyväskylään ja aloitin uudessa työpaikassa.", 23),
     ("Nilihamia Mombasa mwaka jana na ninafanya kazi hospitalini.", 16),
     ("Я переехала в Лиссабон прошлой весной.", 14),
+    ("Ӕз цӕрын Дзӕуджыхъӕуы ӕмӕ кусын скъолайы", 29),
     ("我上个月搬到了里斯本，现在在一家软件公司工作。", 15),
     ("我對花生過敏，請記得提醒餐廳。", 15),
     ("先週、京都で美味しい抹茶を飲みました。", 16),
