@@ -40,6 +40,11 @@ class Folder:
     emptied: set[str] = field(default_factory=set)
     """The paths of the documents whose files have been found to hold no text now."""
 
+    @property
+    def names(self) -> set[str]:
+        """The paths that it has anything of. A pruned document may have left corrections."""
+        return self.versions.keys() | self.amended
+
     def key(self, name: str) -> str:
         return f"{self.label}/{name}"
 

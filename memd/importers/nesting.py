@@ -76,15 +76,15 @@ def _shares(found: list[tuple[Folder, _Place]]) -> list[Share]:
     held = {
         place.path_of(name)
         for folder, place in found
-        for name in place.directory.files
-        if name in folder.versions
+        for name in place.directory.files.keys() & folder.names
     }
     shares: list[Share] = []
     for folder, place in found:
+        own = folder.names
         files = {
             name: file
             for name, file in place.directory.files.items()
-            if name in folder.versions or not (shares or place.path_of(name) in held)
+            if name in own or not (shares or place.path_of(name) in held)
         }
         shares.append(Share(folder, files, place.part))
     return shares
@@ -134,5 +134,5 @@ def _former_paths(folder: Folder, directory: Directory, *, is_copy: bool) -> lis
 
 def _add(locator: Locator, label: str | None, place: _Place, found: dict[str, _Place]) -> None:
     """Only a folder that has documents from the imported directory counts."""
-    if label and any(name.startswith(place.part) for name in locator.folder(label).versions):
+    if label and any(name.startswith(place.part) for name in locator.folder(label).names):
         found.setdefault(label, place)

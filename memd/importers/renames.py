@@ -130,7 +130,7 @@ def _absent(shares: Sequence[Share]) -> dict[str, _NameInFolder]:
     for folder, files, _ in shares:
         # A disk that ignores letter case still finds a file under its former spelling.
         spellings = {name.casefold() for name in files}
-        for name in (folder.versions.keys() | folder.amended) - files.keys():
+        for name in folder.names - files.keys():
             path = f"{folder.meta['folder_path']}/{name}"
             if name.casefold() in spellings or not os.path.exists(path):  # noqa: PTH110
                 absent[folder.key(name)] = folder, name

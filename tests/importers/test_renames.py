@@ -8,7 +8,7 @@ from harness.checker import at_rest, check
 from memd.client.agent.correcting import correct_note
 from memd.importers import carrying
 from memd.importers.renames import paired
-from tests.importers.document import WORD
+from tests.importers.document import WORD, Document
 from tests.importers.handbook import handbook
 
 FIX = "Ask 30 days ahead."
@@ -84,6 +84,24 @@ async def test_corrections_hold_when_a_pruned_file_returns(shelf, name):
         await document.save(handbook())
         assert await shelf.current() == [FIX, *REST]
         assert len(await shelf.turns()) == 3
+
+
+async def test_a_pruned_file_gets_its_key_back_through_an_import_of_its_parent(shelf, tmp_path):
+    document = shelf.document
+    document.path.unlink()
+    parent = Document(shelf.memory, shelf.space, tmp_path / "company/about.md")
+    document.path = tmp_path / "company/hr/leave.md"
+    document.path.parent.mkdir(parents=True)
+    await document.save(handbook("Printer"))
+    await shelf.correct("Leave", FIX)
+    parent.path.write_text("We make bicycles.")
+    await parent.save_folder()
+    document.path.unlink()
+    await parent.save_folder(prune=True)
+    assert await shelf.current() == [FIX]
+    document.path.write_text(handbook("Printer"))
+    await parent.save_folder()
+    assert await shelf.current() == [FIX, "Lunch", "Parking"]
 
 
 async def test_a_correction_that_was_taken_back_stays_so(shelf, memory, space):
