@@ -1,5 +1,6 @@
 """What was said of a document still holds when its file is renamed, or returns after a prune."""
 
+import random
 from itertools import pairwise
 
 import pytest
@@ -9,7 +10,7 @@ from memd.client.agent.correcting import correct_note
 from memd.importers import carrying
 from memd.importers.renames import paired
 from tests.importers.document import WORD, Document
-from tests.importers.handbook import handbook
+from tests.importers.handbook import SECTIONS, handbook
 
 FIX = "Ask 30 days ahead."
 REST = ["Lunch", "Parking", "Printer"]
@@ -24,7 +25,8 @@ class Shelf:
     async def notes(self):
         filter = {"source": self.document.key}
         notes = self.memory.list_all(space=self.space, filter=filter)
-        return {n.text.split()[1] if n.text[0] == "#" else n.text: n async for n in notes}
+        oldest_first = sorted([note async for note in notes], key=lambda note: note.at)
+        return {n.text.split()[1] if n.text[0] == "#" else n.text: n for n in oldest_first}
 
     async def current(self):
         return sorted(name for name, note in (await self.notes()).items() if not note.outdated)
@@ -226,3 +228,27 @@ async def test_a_context_does_not_put_a_correction_in_the_documents_mouth(shelf,
     assert line in (await memory.recall("how many days ahead?", space=space)).context
     await memory.mark((await shelf.notes())[FIX].id, space=space, pin=True)
     assert f"(correction; pinned): {FIX}" in (await memory.recall("soup", space=space)).context
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_corrections_last_through_any_renames_prunes_and_edits(shelf, seed):
+    chance, document = random.Random(seed), shelf.document
+    holds, text = {name: name for name in ("Leave", "Lunch", "Parking")}, handbook()
+    for step in range(12):
+        name, prune = chance.choice(["office.md", "rules.md", "staff.md"]), chance.random() < 0.5
+        match chance.choice(["correct", "correct", "rename", "rename", "return", "edit"]):
+            case "correct":
+                section, fix = chance.choice(sorted(holds)), f"See memo {step}."
+                await shelf.correct(holds[section], fix)
+                holds[section] = fix
+            case "rename":
+                await shelf.rename(name, prune=prune)
+            case "return":
+                document.path.unlink()
+                await document.save_folder(prune=True)
+                document.path = document.path.with_name(name)
+                await document.save(text)
+            case "edit":
+                text = handbook(Printer=SECTIONS["Printer"].replace("second", f"{step}th"))
+                await document.save(text)
+        assert await shelf.current() == sorted([*holds.values(), "Printer"])
