@@ -71,10 +71,12 @@ async def before_prune(memory: Memory, space: str, key: str) -> None:
     version, corrections = await document.turns()
     if version is None:
         return
+    wording, values = wording_of(version.text), {}
     for each in corrections:
         replaced = [_words_digest(note) for note in await document.replaced_by(each.id)]
-        kept = _Pruned(wording_of(version.text), replaced[:_MOST_REPLACED])
-        await exchange(memory, space, {_fingerprint(each): json.encode(kept).decode()})
+        kept = _Pruned(wording, replaced[:_MOST_REPLACED])
+        values[_fingerprint(each)] = json.encode(kept).decode()
+    await exchange(memory, space, values)
 
 
 async def pruned_wording(memory: Memory, space: str, key: str) -> int | None:
@@ -89,10 +91,11 @@ async def reattach(memory: Memory, space: str, key: str) -> None:
     document = _Document(memory, space, key)
     version, corrections = await document.turns()
     kept = await _kept_at_prune(memory, space, corrections)
-    notes = await document.notes() if kept else []
+    if not (version and kept):
+        return
+    notes = {note.id: _words_digest(note) for note in await document.notes()}
     for each in (each for each in corrections if each.id in kept):
-        replaces = [note.id for note in notes if _words_digest(note) in kept[each.id].replaced]
-        if version and replaces:
+        if replaces := [id for id, words in notes.items() if words in kept[each.id].replaced]:
             await _publish_again(document, each, version, replaces)
             await _forget(document, each)
 
