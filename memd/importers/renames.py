@@ -44,7 +44,7 @@ class Renames:
 
     async def follow(self) -> None:
         """Take corrections along to the files that were renamed, or are back after a prune."""
-        if self._new or any(folder.amended for folder, _, _ in self.shares):
+        if self._absent or any(folder.amended for folder, _, _ in self.shares):
             await self._reload()
         here = {f.key(name): (f, name) for f, files, _ in self.shares for name in files}
         for key, (folder, name) in here.items():

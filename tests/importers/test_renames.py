@@ -152,6 +152,14 @@ async def test_corrections_follow_a_file_that_takes_its_name_back(shelf, prune):
         assert await shelf.current() == [FIX, "Parking", "Printer", "Soup is at one."]
 
 
+async def test_marks_follow_an_edited_file_that_takes_its_name_back(shelf, memory, space):
+    await shelf.rename("rules.md")
+    await shelf.document.save(handbook("Printer"))
+    await memory.mark((await shelf.notes())["Leave"].id, space=space, outdated=True)
+    await shelf.rename("office.md", prune=True)
+    assert await shelf.current() == ["Lunch", "Parking"]
+
+
 async def test_a_return_to_an_earlier_correction_stands(shelf):
     for old, new in pairwise(["Leave", FIX, "Ask 20 days ahead.", FIX]):
         await shelf.correct(old, new)
